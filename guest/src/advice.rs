@@ -1,0 +1,31 @@
+//! The commands that messages tell the user to run, in pi or in a shell.
+
+use crate::wit::servers::Surface;
+
+pub fn log_in(surface: Surface, server: &str) -> String {
+    match surface {
+        Surface::Pi => format!("/mcp login {server}"),
+        Surface::Shell => format!("pi-mcp auth {server}"),
+    }
+}
+
+pub fn retry(surface: Surface, server: &str) -> String {
+    match surface {
+        Surface::Pi => format!("/mcp-reload {server}"),
+        Surface::Shell => format!("pi-mcp doctor {server} --trace"),
+    }
+}
+
+pub fn consent(surface: Surface) -> &'static str {
+    match surface {
+        Surface::Pi => "/mcp trust",
+        Surface::Shell => "pi-mcp trust",
+    }
+}
+
+pub fn adopt(surface: Surface, client: &str) -> String {
+    match surface {
+        Surface::Pi => format!("/mcp import {client}"),
+        Surface::Shell => format!("pi-mcp import {client}"),
+    }
+}

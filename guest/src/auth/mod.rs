@@ -1,0 +1,91 @@
+//! The auth role: OAuth 2.1 for one server, as the MCP specification profiles it.
+
+mod assertion;
+mod challenge;
+mod client;
+mod discovery;
+mod record;
+mod sign_in;
+mod token;
+mod web;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use self::challenge::Challenge;
+use self::record::Record;
+pub use self::sign_in::log_in;
+use crate::wit::auth::{Account, Rejection, Token};
+use crate::wit::sign_in as host;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The authorization server said no, with this OAuth error code.
+    #[error("{message}")]
+    Refused { code: String, message: String },
+    #[error("{0}")]
+    Other(String),
+}
+
+impl<T: Into<String>> From<T> for Error {
+    fn from(message: T) -> Self {
+        Self::Other(message.into())
+    }
+}
+
+fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// 256 random bits as URL-safe text.
+fn random_text() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("WASI always has randomness");
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+pub fn access(account: &Account, rejection: Option<&Rejection>) -> Result<Option<Token>, Error> {
+    let rejected = rejection.and_then(|rejection| rejection.token.as_deref());
+    let challenge = Challenge::of(rejection);
+    let usable = |record: &Record| record.fresh_token().filter(|token| Some(token.value.as_str()) != rejected);
+    let record = Record::load(account)?;
+    if let Some(token) = usable(&record) {
+        return Ok(Some(token));
+    }
+    let wants_more_scope = rejection.is_some_and(|rejection| rejection.status == 403);
+    // Whether a server wants a token at all is learnt from its first refusal.
+    let signs_itself_in = account.client.client_credentials && (rejection.is_some() || record.access_token().is_some());
+    if wants_more_scope && !signs_itself_in {
+        record::note_wanted_scope(account, challenge.scope.as_deref())?;
+        return Ok(None);
+    }
+    if record.refresh_token().is_none() && !signs_itself_in {
+        // Clocks differ, so the server is the judge of a token that cannot be renewed.
+        let last_resort =
+            record.access_token().or(account.client.borrowed_token.as_deref()).filter(|token| Some(*token) != rejected);
+        return Ok(last_resort.map(|value| Token { value: value.to_owned(), renew_at_ms: None }));
+    }
+    // Refresh tokens may be single-use: another process may have renewed this one while we waited.
+    host::lock()?;
+    let mut record = Record::load(account)?;
+    if let Some(token) = usable(&record) {
+        return Ok(Some(token));
+    }
+    if signs_itself_in {
+        sign_in::as_client(account, &mut record, &challenge)?;
+    } else if !token::refresh(account, &mut record, &challenge)? {
+        return Ok(None);
+    }
+    Ok(record.token())
+}
+
+pub fn log_out() -> Result<bool, Error> {
+    host::lock()?;
+    let had_record = host::load()?.is_some();
+    if had_record {
+        host::save(None)?;
+    }
+    Ok(had_record)
+}

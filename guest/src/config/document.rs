@@ -1,0 +1,100 @@
+//! Reads a config file as editors and shells save it, and remembers where its members are.
+
+use std::collections::BTreeMap;
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{ParseOptions, ast};
+use serde_json::Value;
+
+use super::machine::Machine;
+use crate::text;
+
+/// JSON with comments and trailing commas. Anything looser would be a guess at what was meant.
+pub const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+#[derive(Clone)]
+pub struct Document {
+    pub text: String,
+    /// An object; empty for an empty file.
+    pub root: Value,
+    /// Some bytes were not text, and stand as U+FFFD.
+    pub damaged: bool,
+}
+
+/// The text of a file in UTF-8 or, by its byte order mark, UTF-16; and whether it was damaged.
+pub fn read_text(machine: &Machine, path: &str) -> Result<Option<(String, bool)>, String> {
+    let bytes = machine.files.read(path).map_err(|why| format!("{}: {why}", machine.show(path)))?;
+    Ok(bytes.map(|bytes| {
+        let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+        (text.into_owned(), damaged)
+    }))
+}
+
+impl Document {
+    /// The error names the file, the line and the cause.
+    pub fn read(machine: &Machine, path: &str) -> Result<Option<Self>, String> {
+        let Some((text, damaged)) = read_text(machine, path)? else { return Ok(None) };
+        let root = if path.ends_with(".toml") { parse_toml(&text) } else { parse_json(&text) };
+        match root {
+            Ok(root) if root.is_object() => Ok(Some(Self { text, root, damaged })),
+            Ok(_) => Err(format!("{}:1: the file must hold one object, {{ ... }}", machine.show(path))),
+            Err((line, cause)) => Err(format!("{}:{line}: {}", machine.show(path), text::line(&cause, 300))),
+        }
+    }
+
+    /// The line of each member of the object at `path`. It parses again, so it is for errors only.
+    pub fn lines(&self, path: &[String]) -> BTreeMap<String, usize> {
+        let Ok(Some(ast::Value::Object(root))) =
+            jsonc_parser::parse_to_ast(&self.text, &Default::default(), &JSONC).map(|it| it.value)
+        else {
+            return BTreeMap::new();
+        };
+        let members = path
+            .iter()
+            .try_fold(&root, |object, key| object.get_object(key))
+            .map_or(&[][..], |object| &object.properties);
+        let (mut line, mut counted) = (0, 0);
+        let locate = |member: &ast::ObjectProp| {
+            line += line_at(&self.text[counted..], member.range().start - counted) - 1;
+            counted = member.range().start;
+            (member.name.as_str().to_owned(), line + 1)
+        };
+        members.iter().map(locate).collect()
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1
+}
+
+fn parse_json(text: &str) -> Result<Value, (usize, String)> {
+    match jsonc_parser::parse_to_ast(text, &Default::default(), &JSONC) {
+        Ok(parsed) => Ok(parsed.value.map_or_else(|| serde_json::json!({}), Value::from)),
+        Err(error) => {
+            let line = text.lines().nth(error.line_display().saturating_sub(1)).unwrap_or("");
+            let hint = match () {
+                () if text.contains('\0') => "; save the file as UTF-8",
+                () if line.contains(['“', '”']) => "; use straight quotes (\")",
+                () if error.kind().to_string().contains("escape") => "; in a path, write \\\\ or /",
+                () => "; fix the file",
+            };
+            Err((error.line_display(), format!("{} at column {}{hint}", error.kind(), error.column_display())))
+        }
+    }
+}
+
+fn parse_toml(text: &str) -> Result<Value, (usize, String)> {
+    toml::from_str(text)
+        .map_err(|error| (line_at(text, error.span().map_or(0, |span| span.start)), error.message().to_owned()))
+}

@@ -1,0 +1,268 @@
+//! Changes a config file as the user asked, keeping its comments, layout and placeholders.
+
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::{Value, json};
+
+use super::borrowed::Lender;
+use super::clients;
+use super::consent::{self, Gate};
+use super::document::{Document, JSONC};
+use super::entry::{self, Place};
+use super::machine::Machine;
+use super::merge::identity;
+use super::sources::{self, Source};
+use crate::wit::config::{Addition, Change, Decision, Setting};
+use crate::wit::servers::Dialect;
+use crate::{digest, json, text};
+
+pub fn edit(machine: &Machine, change: Change) -> Result<String, String> {
+    match change {
+        Change::Set(setting) => set(machine, &setting),
+        Change::Add(addition) => add(machine, &addition),
+        Change::Remove(name) => remove(machine, &name),
+        Change::Adopt(client) => adopt(machine, &client),
+        Change::Decide(decision) => {
+            consent::record(machine, &decision)?;
+            Ok(format!(
+                "{} is {}.",
+                machine.show(&decision.path),
+                if decision.allow { "allowed" } else { "ignored until it changes" }
+            ))
+        }
+        Change::DisableBuiltin => disable_builtin(machine),
+    }
+}
+
+/// A list of servers that may be edited.
+struct Target {
+    path: String,
+    container: Vec<String>,
+    dialect: Dialect,
+    in_project: bool,
+}
+
+impl Target {
+    fn of(source: &Source) -> Self {
+        Self {
+            path: source.path.clone(),
+            container: source.container.clone(),
+            dialect: source.dialect,
+            in_project: source.in_project,
+        }
+    }
+
+    /// Where new entries go.
+    fn default(machine: &Machine, in_project: bool) -> Result<Self, String> {
+        let (path, dialect, in_project) = match sources::only_file(machine) {
+            Some((path, dialect)) => (path, dialect, false),
+            None if in_project => (machine.in_project(".pi/mcp.json"), Dialect::Pi, true),
+            None => (machine.in_pi("mcp.json"), Dialect::Flat, false),
+        };
+        let container = if dialect == Dialect::Flat { Vec::new() } else { vec!["mcpServers".to_owned()] };
+        let existing = sources::read(machine, &path, dialect, in_project, None)?;
+        let in_use = existing.first().filter(|source| json::members(&source.document.root).next().is_some());
+        Ok(in_use.map_or(Self { path, container, dialect, in_project }, Self::of))
+    }
+
+    /// The user's own edit does not cost them the consent that the file had.
+    fn change(&self, machine: &Machine, change: impl FnOnce(&CstObject) -> Result<(), String>) -> Result<(), String> {
+        let read = || sources::read(machine, &self.path, self.dialect, true, None);
+        let was_allowed = self.in_project && Gate::new(machine).withholds_servers(&read()?).is_none();
+        rewrite(machine, &self.path, |root| {
+            change(&self.container.iter().fold(root.clone(), |object, key| object.object_value_or_set(key)))
+        })?;
+        if was_allowed && Gate::new(machine).withholds_servers(&read()?).is_some() {
+            let hash = digest::sha256(consent::servers_of(&read()?).0.to_string());
+            consent::record(machine, &Decision { path: self.path.clone(), hash, allow: true })?;
+        }
+        Ok(())
+    }
+}
+
+fn rewrite(machine: &Machine, path: &str, change: impl FnOnce(&CstObject) -> Result<(), String>) -> Result<(), String> {
+    let untouched = |why: String| format!("{why}. Nothing was changed");
+    let text = match Document::read(machine, path).map_err(untouched)? {
+        Some(document) if document.damaged => return Err(untouched(format!("{} is not UTF-8", machine.show(path)))),
+        Some(document) => document.text,
+        None => "{\n}\n".to_owned(),
+    };
+    let root = CstRootNode::parse(&text, &JSONC).map_err(|error| untouched(error.to_string()))?;
+    change(&root.object_value_or_set())?;
+    machine
+        .files
+        .write(path, root.to_string().as_bytes())
+        .map_err(|why| untouched(format!("{}: {why}", machine.show(path))))
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(members) => {
+            CstInputValue::Object(members.iter().map(|(key, value)| (key.clone(), input(value))).collect())
+        }
+    }
+}
+
+/// The last of a name, which is the one that counts.
+fn member(object: &CstObject, name: &str) -> Option<jsonc_parser::cst::CstObjectProp> {
+    object
+        .properties()
+        .into_iter()
+        .rfind(|member| member.name().and_then(|it| it.decoded_value().ok()).as_deref() == Some(name))
+}
+
+fn put(object: &CstObject, key: &str, value: &Value) {
+    match member(object, key) {
+        Some(member) => member.set_value(input(value)),
+        None => drop(object.append(key, input(value))),
+    }
+}
+
+/// The entries of this name with their sources, the one that counts first.
+fn mentions<'a>(sources: &'a [Source], name: &'a str) -> impl Iterator<Item = (&'a Source, &'a String, &'a Value)> {
+    let all = sources.iter().flat_map(|source| source.entries().map(move |(name, entry)| (source, name, entry)));
+    all.filter(move |(_, other, _)| identity(other) == identity(name))
+}
+
+fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
+    let sources = sources::find(machine).sources;
+    let ours = || {
+        mentions(&sources, &setting.server)
+            .filter(|(source, ..)| source.client.is_none() && (source.in_project || !setting.in_project))
+    };
+    let is_imported = mentions(&sources, &setting.server)
+        .find(|(.., entry)| !entry::is_override(entry))
+        .is_some_and(|(source, ..)| source.client.is_some());
+    // An override beats the definition. A server that is imported gets one, as its own file is not ours.
+    let holder =
+        ours().find(|(.., entry)| entry::is_override(entry)).or_else(|| ours().next().filter(|_| !is_imported));
+    let (target, name) = match holder {
+        Some((source, name, _)) => (Target::of(source), name),
+        None => (Target::default(machine, setting.in_project)?, &setting.server),
+    };
+    let mut value = json::parse(&setting.value_json).ok_or("the value is not JSON")?;
+    if value == "native" && target.dialect == Dialect::Pi {
+        value = "direct".into();
+    }
+    target.change(machine, |servers| {
+        let entry = member(servers, name)
+            .and_then(|member| member.object_value())
+            .unwrap_or_else(|| servers.object_value_or_set(name));
+        match (setting.key.as_str(), member(&entry, "disabled"), member(&entry, "enabled")) {
+            ("enabled", Some(disabled), None) => disabled.set_value(CstInputValue::Bool(value == false)),
+            (key, ..) => put(&entry, key, &value),
+        }
+        Ok(())
+    })?;
+    Ok(format!("Saved to {}.", machine.show(&target.path)))
+}
+
+fn add(machine: &Machine, addition: &Addition) -> Result<String, String> {
+    let (name, target) = (&addition.name, Target::default(machine, addition.in_project)?);
+    let entry = json::parse(&addition.entry_json).ok_or("the entry is not JSON")?;
+    let place =
+        Place { path: target.path.clone(), dialect: target.dialect, in_project: target.in_project, imported: false };
+    entry::read(machine, &Lender::new(machine), name, &entry, &place)
+        .map_err(|why| format!("server {}: {why}", json::quote(name)))?;
+    let sources = sources::find(machine).sources;
+    let taken = |path: &str| {
+        format!(
+            "{} already has a server {}; remove it first, or choose another name",
+            machine.show(path),
+            json::quote(name)
+        )
+    };
+    if let Some((source, ..)) =
+        mentions(&sources, name).find(|(source, ..)| source.client.is_none() && source.in_project == target.in_project)
+    {
+        return Err(taken(&source.path));
+    }
+    target.change(machine, |servers| {
+        member(servers, name).map_or_else(|| Ok(put(servers, name, &entry)), |_| Err(taken(&target.path)))
+    })?;
+    Ok(format!("Added {name} to {}.", machine.show(&target.path)))
+}
+
+fn remove(machine: &Machine, name: &str) -> Result<String, String> {
+    let found = sources::find(machine);
+    let Some((source, name, _)) = mentions(&found.sources, name).next() else {
+        return Err([format!("no config file in use has a server {}", json::quote(name))]
+            .into_iter()
+            .chain(found.problems)
+            .collect::<Vec<_>>()
+            .join("\n"));
+    };
+    if let Some(client) = source.client {
+        return Err(format!(
+            "{name} belongs to {client}; remove it in {}, or disable it here",
+            machine.show(&source.path)
+        ));
+    }
+    Target::of(source).change(machine, |servers| {
+        std::iter::from_fn(|| member(servers, name)).for_each(|member| member.remove());
+        Ok(())
+    })?;
+    Ok(format!("Removed {name} from {}.", machine.show(&source.path)))
+}
+
+fn adopt(machine: &Machine, client: &str) -> Result<String, String> {
+    let known = clients::CLIENTS.into_iter().find(|known| *known == client);
+    let client =
+        known.ok_or(format!("unknown client {}; choose from {}", json::quote(client), clients::CLIENTS.join(", ")))?;
+    let own = sources::find(machine).sources;
+    let mut adopted = serde_json::Map::new();
+    for path in clients::user_files(machine, client) {
+        for (name, entry) in
+            sources::read(machine, &path, Dialect::Mcporter, false, Some(client))?.iter().flat_map(Source::entries)
+        {
+            if entry.is_object()
+                && !entry::is_override(entry)
+                && !adopted.contains_key(name)
+                && mentions(&own, name).all(|(source, ..)| source.client.is_some())
+            {
+                adopted.insert(name.clone(), as_ours(entry.clone()));
+            }
+        }
+    }
+    if adopted.is_empty() {
+        return Ok(format!("{client} has no servers that you do not have already."));
+    }
+    let target = Target::default(machine, false)?;
+    target.change(machine, |servers| {
+        adopted.iter().for_each(|(name, entry)| put(servers, name, entry));
+        Ok(())
+    })?;
+    let names = adopted.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    Ok(format!("Added {} to {}.", text::line(&names, 1000), machine.show(&target.path)))
+}
+
+/// Spells out what would mean something else in our own file.
+fn as_ours(mut entry: Value) -> Value {
+    if let Some(ms) = entry["timeout"].as_u64().filter(|&n| n >= 1000) {
+        entry["timeout"] = json!(ms.div_ceil(1000));
+    }
+    entry["exposure"] = json!("index");
+    entry
+}
+
+fn disable_builtin(machine: &Machine) -> Result<String, String> {
+    const SWITCH: &str = "-builtin:mcp";
+    let path = machine.in_agent("settings.json");
+    rewrite(machine, &path, |settings| {
+        let extensions = settings
+            .array_value_or_create("extensions")
+            .ok_or(format!("\"extensions\" in {} is not a list", machine.show(&path)))?;
+        if !extensions.elements().iter().any(|item| item.to_serde_value().is_some_and(|item| item == SWITCH)) {
+            extensions.append(SWITCH.into());
+        }
+        Ok(())
+    })?;
+    Ok(format!(
+        "Added \"{SWITCH}\" to {}, so pi's warning is gone from the next start. Take it out if you remove this package.",
+        machine.show(&path)
+    ))
+}

@@ -1,0 +1,145 @@
+//! Fills in the placeholders of an entry's values, in the forms of every supported client.
+
+use std::collections::BTreeSet;
+
+use super::document;
+use super::machine::Machine;
+use super::secrets;
+use crate::text;
+use crate::wit::grants::Value;
+use crate::wit::servers::Dialect;
+
+pub struct Expander<'a> {
+    pub machine: &'a Machine,
+    pub dialect: Dialect,
+    /// The folder that relative paths start from.
+    pub base: String,
+    /// Variables that the entry sets for its process, which a placeholder in an argument may be meant for.
+    pub local: BTreeSet<String>,
+    /// Variables that the entry refers to or sets.
+    pub named: BTreeSet<String>,
+    pub secrets: Vec<String>,
+    /// What could not be filled in. Any of these keeps the server from starting.
+    pub missing: Vec<String>,
+}
+
+fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+impl Expander<'_> {
+    /// The value of a variable, a header or a secret. In pi's format it may be `!command`, and takes
+    /// `$NAME`; elsewhere a password may well start with `!` or hold a `$`.
+    pub fn value(&mut self, name: &str, template: &str) -> Value {
+        if let Some(command) = template.strip_prefix('!').filter(|_| self.dialect == Dialect::Pi) {
+            return Value::Command(command.to_owned());
+        }
+        let value = self.fill(template, self.dialect == Dialect::Pi, false);
+        self.secrets.extend(secrets::within(name, &value));
+        Value::Text(value)
+    }
+
+    pub fn text(&mut self, template: &str) -> String {
+        self.fill(template, false, false)
+    }
+
+    /// An argument. A script for a shell is left to that shell, so that no value becomes code.
+    pub fn argument(&mut self, template: &str, is_script: bool) -> String {
+        if is_script {
+            let names = template.split('$').skip(1).filter_map(|rest| {
+                rest.trim_start_matches('{').split(|c: char| !c.is_alphanumeric() && c != '_').next()
+            });
+            self.named.extend(names.filter(|name| is_name(name)).map(str::to_owned));
+            return template.to_owned();
+        }
+        let filled = self.fill(template, false, true);
+        self.machine.expand_home(&filled)
+    }
+
+    /// The value of a variable that the entry names by itself, as `bearerTokenEnv` does.
+    pub fn variable(&mut self, name: &str) -> String {
+        self.look_up(name, None)
+    }
+
+    fn fill(&mut self, template: &str, bare_names: bool, keep_local: bool) -> String {
+        if let Some(name) = template.strip_prefix("$env:").filter(|name| is_name(name)) {
+            return self.look_up(name, None);
+        }
+        let (mut filled, mut rest) = (String::new(), template);
+        while let Some(at) = rest.find(['$', '{']) {
+            filled += &rest[..at];
+            rest = &rest[at..];
+            let (value, length) = self.placeholder(rest, bare_names, keep_local).unwrap_or((rest[..1].to_owned(), 1));
+            filled += &value;
+            rest = &rest[length..];
+        }
+        filled + rest
+    }
+
+    /// The value and the length of the placeholder that `text` starts with, if it is one.
+    fn placeholder(&mut self, text: &str, bare_names: bool, keep_local: bool) -> Option<(String, usize)> {
+        const MAX_PLACEHOLDER_BYTES: usize = 4096;
+        let braced = |opening: &str| {
+            let inside = text.strip_prefix(opening)?;
+            let end = inside.bytes().take(MAX_PLACEHOLDER_BYTES).position(|b| b == b'}')?;
+            Some((&inside[..end], opening.len() + end + 1))
+        };
+        if let Some((name, length)) = braced("${env:").or(braced("{env:")).filter(|(name, _)| is_name(name)) {
+            return Some((self.look_up(name, None), length));
+        }
+        if let Some((path, length)) = braced("{file:").filter(|_| self.dialect == Dialect::Mcporter) {
+            return Some((self.file(path), length));
+        }
+        if let Some((inside, length)) = braced("${") {
+            let project = &self.machine.context.project;
+            let (name, fallback) =
+                inside.split_once(":-").map_or((inside, None), |(name, fallback)| (name, Some(fallback)));
+            let value = match name {
+                "workspaceFolder" | "workspaceRoot" => project.clone(),
+                "workspaceFolderBasename" => project.rsplit(['/', '\\']).next()?.to_owned(),
+                "userHome" => self.machine.folders.home.clone(),
+                "pathSeparator" | "/" => "/".to_owned(),
+                _ if name.starts_with("input:") => {
+                    self.lack(format!("${{{name}}} is a prompt of VS Code; replace it with ${{A_VARIABLE}}"))
+                }
+                _ if !is_name(name) || (keep_local && self.local.contains(name)) => text[..length].to_owned(),
+                _ => self.look_up(name, fallback),
+            };
+            return Some((value, length));
+        }
+        let after = text.strip_prefix('$').filter(|_| bare_names)?;
+        if after.starts_with(['$', '!']) {
+            return Some((after[..1].to_owned(), 2));
+        }
+        let name = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().filter(|name| is_name(name))?;
+        Some((self.look_up(name, None), 1 + name.len()))
+    }
+
+    fn look_up(&mut self, name: &str, fallback: Option<&str>) -> String {
+        self.named.insert(name.to_owned());
+        match self.machine.variable(name).or(fallback) {
+            Some(value) => {
+                self.secrets.extend(secrets::within(name, value));
+                value.to_owned()
+            }
+            None => self
+                .lack(format!("the variable {name} is not set; set it and start again, or write ${{{name}:-default}}")),
+        }
+    }
+
+    /// OpenCode's `{file:path}`.
+    pub fn file(&mut self, path: &str) -> String {
+        let path = self.machine.resolve(&self.base, path);
+        match document::read_text(self.machine, &path) {
+            Ok(Some((contents, _))) => contents.trim().to_owned(),
+            Ok(None) => self.lack(format!("{} does not exist", self.machine.show(&path))),
+            Err(why) => self.lack(why),
+        }
+    }
+
+    fn lack(&mut self, what: String) -> String {
+        self.missing.push(text::line(&what, 400));
+        String::new()
+    }
+}

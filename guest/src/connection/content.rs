@@ -1,0 +1,249 @@
+//! Turns a result into what the model is shown: all of it, and nothing twice.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::media::{self, Media};
+use crate::wit::connection::{Block, Fault, Outcome};
+use crate::{json, text};
+
+/// Providers refuse a request with many images, and each stays in the history.
+const MAX_IMAGES: usize = 20;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ToolResult<'a> {
+    content: Option<Value>,
+    #[serde(borrow)]
+    structured_content: Option<&'a RawValue>,
+    is_error: Value,
+}
+
+pub struct Content<'a> {
+    blocks: Vec<Block>,
+    images: usize,
+    /// The server, if `read_mcp_resource` can follow its links.
+    reader: Option<&'a String>,
+}
+
+pub fn text_block(text: String) -> Block {
+    Block::Text(match text::without_controls(&text) {
+        Cow::Borrowed(_) => text.into_bytes(),
+        Cow::Owned(cleaned) => cleaned.into_bytes(),
+    })
+}
+
+pub fn failed(fault: Fault, message: &str) -> Outcome {
+    Outcome { blocks: vec![text_block(message.to_owned())], fault: Some(fault), whole_json: None }
+}
+
+/// An outcome that is data for the embedder, and is its own text for the model.
+pub fn data(value: &Value) -> Outcome {
+    Outcome { blocks: vec![text_block(value.to_string())], fault: None, whole_json: Some(value.to_string()) }
+}
+
+impl<'a> Content<'a> {
+    pub fn new(reader: Option<&'a String>) -> Self {
+        Self { blocks: Vec::new(), images: 0, reader }
+    }
+
+    pub fn of_tool_result(mut self, raw: &str, whole: bool) -> Outcome {
+        let result: ToolResult = Some(raw)
+            .filter(|raw| raw.starts_with('{'))
+            .and_then(|raw| serde_json::from_str(raw).ok())
+            .unwrap_or_default();
+        let is_standard = result.content.as_ref().is_some_and(Value::is_array);
+        let mut blocks = match result.content {
+            Some(Value::Array(blocks)) => blocks,
+            Some(lone) => vec![lone],
+            // Not a tool result at all, but it is what the tool said.
+            None if result.structured_content.is_none() && !matches!(raw, "{}" | "null") => vec![raw.into()],
+            None => Vec::new(),
+        };
+        let fault = (result.is_error == true || result.is_error == "true").then_some(Fault::Tool);
+        let whole_json = whole.then(|| whole_result(raw, (!is_standard).then_some(&blocks)));
+        let structured =
+            result.structured_content.map(RawValue::get).filter(|structured| !repeats(structured, &blocks));
+        blocks.iter_mut().for_each(|block| self.push(block));
+        structured.into_iter().for_each(|structured| self.push_text(structured.to_owned()));
+        self.finish(
+            if fault.is_some() { "The tool failed without saying why." } else { "(no output)" },
+            fault,
+            whole_json,
+        )
+    }
+
+    pub fn finish(mut self, if_empty: &str, fault: Option<Fault>, whole_json: Option<String>) -> Outcome {
+        if self.blocks.is_empty() {
+            self.push_text(if_empty.to_owned());
+        }
+        Outcome { blocks: self.blocks, fault, whole_json }
+    }
+
+    /// Providers refuse an empty text block.
+    pub fn push_text(&mut self, text: String) {
+        if !text.is_empty() {
+            self.blocks.push(text_block(text));
+        }
+    }
+
+    /// Adds a content block, taking its text.
+    pub fn push(&mut self, block: &mut Value) {
+        let field = |block: &Value, key: &str| block[key].as_str().map(|value| text::line(value, 2000));
+        match (block["type"].as_str(), block["data"].as_str()) {
+            (Some(kind @ ("image" | "audio")), Some(data)) => {
+                self.push_encoded(data, &block["mimeType"], if kind == "image" { "Image" } else { "Audio" });
+            }
+            (Some("resource"), _) if block["resource"].is_object() => self.push_resource(&mut block["resource"], true),
+            (Some("resource_link"), _) => {
+                let details: Vec<_> =
+                    ["name", "mimeType", "description"].iter().filter_map(|key| field(block, key)).collect();
+                let how = self
+                    .reader
+                    .map(|server| format!(" Read it with read_mcp_resource, server {}.", json::quote(server)));
+                let uri = field(block, "uri").unwrap_or_default();
+                self.push_text(format!("[Resource {uri} ({}).{}]", details.join(", "), how.unwrap_or_default()));
+            }
+            (Some("text") | None, _) if block.get("text").is_some() => self.push_text(take_text(&mut block["text"])),
+            _ => self.push_text(take_text(block)),
+        }
+    }
+
+    pub fn push_resource(&mut self, resource: &mut Value, named: bool) {
+        let uri = text::line(resource["uri"].as_str().unwrap_or("Resource"), 2000);
+        if named {
+            self.push_text(format!("[Resource {uri}]"));
+        }
+        match resource["blob"].as_str() {
+            Some(blob) if !resource["text"].is_string() => self.push_encoded(blob, &resource["mimeType"], &uri),
+            _ => self.push_text(resource.get_mut("text").map(take_text).unwrap_or_default()),
+        }
+    }
+
+    fn push_encoded(&mut self, encoded: &str, mime_type: &Value, what: &str) {
+        let mime_type = text::line(mime_type.as_str().unwrap_or("unknown type"), 100);
+        match media::decode(encoded, &mime_type, what, self.images < MAX_IMAGES) {
+            Media::Text(text) => self.push_text(text),
+            Media::Block(block) => {
+                self.images += usize::from(matches!(block, Block::Image(_)));
+                self.blocks.push(block);
+            }
+        }
+    }
+}
+
+fn take_text(value: &mut Value) -> String {
+    match value.take() {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+/// Whether the blocks already say all that the structured content does. SDKs repeat it as JSON text, or
+/// wrap the text or the blocks themselves in an object of one member.
+fn repeats(structured: &str, blocks: &[Value]) -> bool {
+    let texts: Vec<&str> = blocks.iter().filter_map(|block| block["text"].as_str()).collect();
+    if blocks.is_empty() || texts.contains(&structured) {
+        return !blocks.is_empty();
+    }
+    let Some(structured) = json::parse(structured) else { return false };
+    let says = |text: &str, value: &Value| value == text || json::parse(text).is_some_and(|parsed| parsed == *value);
+    let is_said = |value: &Value| {
+        let items = json::items(value);
+        texts.iter().any(|text| says(text, value))
+            || items == blocks
+            || (!items.is_empty()
+                && items.len() == texts.len()
+                && texts.iter().zip(items).all(|(text, item)| says(text, item)))
+    };
+    let wrapped =
+        structured.as_object().filter(|members| members.len() == 1).and_then(|members| members.values().next());
+    structured.as_object().is_some_and(|members| members.is_empty())
+        || is_said(&structured)
+        || wrapped.is_some_and(is_said)
+}
+
+/// The result for a script: as the server sent it, less `_meta`, and with `content` always an array.
+fn whole_result(raw: &str, mended_blocks: Option<&Vec<Value>>) -> String {
+    if mended_blocks.is_none() && memchr::memmem::find(raw.as_bytes(), b"\"_meta\"").is_none() {
+        return raw.to_owned();
+    }
+    let mut members: std::collections::BTreeMap<String, Box<RawValue>> = serde_json::from_str(raw).unwrap_or_default();
+    members.remove("_meta");
+    if let Some(blocks) = mended_blocks {
+        let block = |block: &Value| {
+            if block.is_object() {
+                block.clone()
+            } else {
+                serde_json::json!({ "type": "text", "text": json::plain(block) })
+            }
+        };
+        let content = serde_json::value::to_raw_value(&blocks.iter().map(block).collect::<Vec<_>>());
+        members.extend(content.map(|content| ("content".to_owned(), content)));
+    }
+    serde_json::to_string(&members).expect("raw values always serialize")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PNG: &str =
+        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+    fn shown(result: &str) -> Vec<String> {
+        let describe = |block| match block {
+            Block::Text(text) => String::from_utf8(text).unwrap(),
+            Block::Image(image) => format!("{} {}", image.mime_type, image.base64),
+            Block::Attachment(file) => format!("{} .{}", file.label, file.extension),
+        };
+        Content::new(None).of_tool_result(result, false).blocks.into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn structured_content_is_shown_unless_the_text_repeats_it() {
+        let with = |text: &str, structured: &str| {
+            shown(&format!(
+                r#"{{"content":[{{"type":"text","text":{}}}],"structuredContent":{structured}}}"#,
+                json::quote(text)
+            ))
+        };
+        assert_eq!(with("{ \"b\": 2, \"a\": 1 }", r#"{"a":1,"b":2}"#).len(), 1);
+        assert_eq!(with("hello", r#"{"result":"hello"}"#), ["hello"]);
+        assert_eq!(
+            with("Found 1 row", r#"{"id":12345678901234567890123}"#),
+            ["Found 1 row", r#"{"id":12345678901234567890123}"#]
+        );
+    }
+
+    #[test]
+    fn an_image_is_tidied_and_a_cut_one_is_saved_instead() {
+        let image = |data: &str| {
+            shown(&format!(r#"{{"content":[{{"type":"image","mimeType":"image/jpeg","data":"{data}"}}]}}"#))
+        };
+        assert_eq!(
+            image(&format!("data:image/png;base64,{}\\n{}", &PNG[..8], PNG[8..].trim_end_matches('='))),
+            [format!("image/png {PNG}")]
+        );
+        assert_eq!(image(&PNG[..40]), ["Image (image/jpeg, 30 bytes) .jpeg"]);
+    }
+
+    #[test]
+    fn results_of_other_shapes_are_still_shown() {
+        assert_eq!(shown(r#"{"content":"bare"}"#), ["bare"]);
+        assert_eq!(shown(r#"{"rows":[1]}"#), [r#"{"rows":[1]}"#]);
+        assert_eq!(shown(r#"{"content":[{"type":"video","url":"u"},null]}"#), [r#"{"type":"video","url":"u"}"#]);
+        assert_eq!(shown(r#"{"content":[]}"#), ["(no output)"]);
+    }
+
+    #[test]
+    fn a_script_gets_the_result_without_meta() {
+        let whole = |result| Content::new(None).of_tool_result(result, true).whole_json.unwrap();
+        assert_eq!(whole(r#"{"content":[],"_meta":{"k":1},"isError":true}"#), r#"{"content":[],"isError":true}"#);
+        assert_eq!(whole(r#"{"structuredContent":{"n":7}}"#), r#"{"content":[],"structuredContent":{"n":7}}"#);
+    }
+}

@@ -1,0 +1,168 @@
+//! Why a request or a connection failed, and what the user can do about it.
+
+use serde_json::Value;
+
+use super::rpc::RpcError;
+use crate::wit::connection::Fault;
+use crate::wit::http;
+use crate::wit::servers::Settings;
+use crate::{advice, text};
+
+const MAX_STDERR_LINES: usize = 12;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    NotStarted(String),
+    #[error("the server exited ({status}){}", stderr_note(stderr_tail))]
+    Exited { status: String, stderr_tail: String },
+    #[error("{0}")]
+    Denied(String),
+    #[error("cannot connect: {0}")]
+    Unreachable(String),
+    #[error("the connection was cut: {0}")]
+    Cut(String),
+    #[error("HTTP {status}{}", body_note(body))]
+    Status { status: u16, body: String, error: Option<RpcError> },
+    #[error("{}", if *more_scope { "needs a sign-in with more permissions" } else { "needs sign-in" })]
+    NeedsSignIn { more_scope: bool },
+    #[error("the server no longer knows this session")]
+    SessionLost,
+    #[error("no answer within {} s", *after_ms as f64 / 1000.0)]
+    TimedOut { after_ms: u64 },
+    #[error("still connecting after {} s", after_ms / 1000)]
+    StillConnecting { after_ms: u64 },
+    #[error("{0}")]
+    Rpc(RpcError),
+    #[error("the server sent {0}")]
+    TooLarge(&'static str),
+    #[error("{0}")]
+    Protocol(String),
+    #[error("{0}")]
+    Arguments(String),
+    #[error("the connection was closed")]
+    Closed,
+}
+
+fn stderr_note(tail: &str) -> String {
+    let cleaned = text::clean(tail, usize::MAX);
+    let lines: Vec<&str> = cleaned.lines().filter(|line| !line.trim().is_empty()).collect();
+    // Runtimes print the cause first and a long stack after it.
+    let is_frame = |line: &&str| line.starts_with("    at ");
+    let lines: Vec<String> =
+        lines.into_iter().filter(|line| !is_frame(line)).map(|line| text::clean(line, 400)).collect();
+    match &lines[lines.len().saturating_sub(MAX_STDERR_LINES)..] {
+        [] => String::new(),
+        last => format!(". Its stderr ends:\n{}", last.join("\n")),
+    }
+}
+
+fn body_note(body: &str) -> String {
+    match text::line(body, 400) {
+        body if body.is_empty() => body,
+        body if body.starts_with('<') => " with a web page".into(),
+        body => format!(": {body}"),
+    }
+}
+
+impl From<http::Error> for Failure {
+    fn from(error: http::Error) -> Self {
+        match error {
+            http::Error::Denied(why) => Self::Denied(why),
+            http::Error::Unreachable(why) => Self::Unreachable(why),
+            http::Error::Cut(why) => Self::Cut(why),
+        }
+    }
+}
+
+impl Failure {
+    /// The JSON-RPC error that the server sent, under any HTTP status.
+    pub fn rpc(&self) -> Option<&RpcError> {
+        match self {
+            Self::Rpc(error) | Self::Status { error: Some(error), .. } => Some(error),
+            _ => None,
+        }
+    }
+
+    /// The `data` of the server's error, if it has this code.
+    pub fn data_of(&self, code: i64) -> Option<&Value> {
+        self.rpc().filter(|error| error.code == code).map(|error| &error.data)
+    }
+
+    /// Worth another try at once, for a request that changes nothing.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Cut(_) | Self::Status { status: 408 | 429 | 500..=599, .. })
+    }
+
+    /// Worth reconnecting for. The others need the user.
+    pub fn may_pass(&self) -> bool {
+        self.is_transient()
+            || matches!(
+                self,
+                Self::Exited { .. } | Self::TimedOut { .. } | Self::SessionLost | Self::TooLarge(_) | Self::Rpc(_)
+            )
+    }
+
+    /// Whether a call that failed this way may have taken effect without saying so.
+    pub fn leaves_outcome_unknown(&self) -> bool {
+        matches!(
+            self,
+            Self::Exited { .. }
+                | Self::Cut(_)
+                | Self::TimedOut { .. }
+                | Self::TooLarge(_)
+                | Self::Closed
+                | Self::Status { status: 408 | 500..=599, .. }
+        )
+    }
+
+    pub fn fault(&self) -> Fault {
+        match self {
+            Self::NeedsSignIn { .. } => Fault::SignIn,
+            Self::TimedOut { .. } | Self::StillConnecting { .. } => Fault::Timeout,
+            Self::Arguments(_) => Fault::Arguments,
+            _ if self.data_of(super::rpc::INVALID_PARAMS).is_some() => Fault::Arguments,
+            Self::Rpc(_) => Fault::Tool,
+            _ => Fault::Unavailable,
+        }
+    }
+
+    /// The cause, then the next step.
+    pub fn explain(&self, settings: &Settings) -> String {
+        let retry = advice::retry(settings.surface, &settings.name);
+        let step = match self {
+            Self::NeedsSignIn { .. } => match &settings.denied_advice {
+                Some(advice) => return format!("the server refused the credentials; {advice}"),
+                None => return format!("{self}; run {}", advice::log_in(settings.surface, &settings.name)),
+            },
+            Self::NotStarted(_) | Self::Denied(_) => format!("Fix the entry, then run {retry}"),
+            Self::Exited { .. } => match withheld_advice(&settings.withheld, &self.to_string(), true) {
+                Some(advice) => format!("{advice}\nThen run {retry}"),
+                None => format!("If it keeps failing, run its command in a shell to see why, then {retry}"),
+            },
+            Self::Unreachable(_) => {
+                format!("Check that the server is running and that you are online, then run {retry}")
+            }
+            Self::Status { status: 404 | 405, .. } => "Check the URL: it often ends in /mcp or /sse".into(),
+            Self::Status { status: 403, .. } => "Check that the credentials allow this".into(),
+            Self::Status { status: 408 | 429 | 500..=599, .. } | Self::StillConnecting { .. } => {
+                "Try again shortly".into()
+            }
+            Self::TimedOut { .. } => "If the server needs longer, raise \"timeout\" (seconds) in its entry".into(),
+            Self::TooLarge(_) => "Ask for less at a time".into(),
+            _ => return self.to_string(),
+        };
+        format!("{self}\n{step}.")
+    }
+}
+
+/// Tells how to pass the withheld variables that `output` names or, with `else_all`, any of them.
+pub fn withheld_advice(withheld: &[String], output: &str, else_all: bool) -> Option<String> {
+    let named: Vec<&String> = withheld.iter().filter(|name| output.contains(name.as_str())).collect();
+    let names = if named.is_empty() && else_all { withheld.iter().collect() } else { named };
+    let first = names.first()?;
+    let list = names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+    Some(format!(
+        "Withheld from the server as credentials: {list}. To pass one, add \"inheritEnv\": [\"{first}\"] to its entry."
+    ))
+}

@@ -1,0 +1,166 @@
+//! Reads a server's lists, page by page and within limits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::failure::Failure;
+use super::headers;
+use super::peer::Peer;
+use super::rpc::{self, Json};
+use super::wire::Wire;
+use crate::wit::reports::Listing;
+use crate::{json, text};
+
+/// The largest real servers have a few thousand tools.
+const MAX_ITEMS: usize = 10_000;
+const MAX_PAGES: usize = 1000;
+const MAX_LIST_BYTES: usize = 15 << 20;
+const MAX_WARNINGS: usize = 20;
+const MAX_INSTRUCTION_CHARS: usize = 16_384;
+/// The waits before the second and third try after a transient failure.
+const RETRY_MS: [u64; 2] = [100, 400];
+
+/// Definitions by name, as the server wrote them.
+pub type Definitions = BTreeMap<String, Box<RawValue>>;
+
+pub struct Lists {
+    pub tools: Definitions,
+    pub prompts: Definitions,
+    pub report: Listing,
+}
+
+#[derive(Default)]
+pub struct Pages {
+    pub items: Vec<Box<RawValue>>,
+    pub next_cursor: Option<String>,
+    ttl_ms: Option<u64>,
+}
+
+/// Repeats `attempt` after a transient failure. Only for requests that change nothing.
+pub async fn retrying<T>(io: &super::io::Io, attempt: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
+    for wait_ms in RETRY_MS {
+        match attempt().await {
+            Err(failure) if failure.is_transient() => io.sleep(wait_ms).await,
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}
+
+pub async fn page(peer: &Rc<Peer>, method: &'static str, key: &str, cursor: Option<&str>) -> Result<Pages, Failure> {
+    let members = cursor.map(|cursor| format!("\"cursor\":{}", json::quote(cursor))).unwrap_or_default();
+    let result: Json = retrying(&peer.io, async || peer.request(peer.ask(method, &members)).await).await?;
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(&result).unwrap_or_default();
+    let member = |name: &str| members.get(name).map_or("null", |raw| raw.get());
+    Ok(Pages {
+        items: serde_json::from_str(if result.starts_with('[') { &result } else { member(key) }).unwrap_or_default(),
+        next_cursor: json::parse(member("nextCursor")).filter(|cursor| !cursor.is_null()).as_ref().map(json::plain),
+        ttl_ms: member("ttlMs").parse().ok(),
+    })
+}
+
+pub async fn all_pages(peer: &Rc<Peer>, method: &'static str, key: &str) -> Result<Pages, Failure> {
+    let (mut all, mut seen, mut bytes, mut restarted) = (Pages::default(), BTreeSet::new(), 0, false);
+    for _ in 0..MAX_PAGES {
+        let page = match page(peer, method, key, all.next_cursor.as_deref()).await {
+            // Some servers mean "no more" by an empty cursor, and refuse it.
+            Err(Failure::Rpc(_)) if all.next_cursor.as_deref() == Some("") => return Ok(all),
+            Err(failure)
+                if all.next_cursor.is_some() && failure.data_of(rpc::INVALID_PARAMS).is_some() && !restarted =>
+            {
+                (all, seen, bytes, restarted) = (Pages::default(), BTreeSet::new(), 0, true);
+                continue;
+            }
+            page => page?,
+        };
+        bytes += page.items.iter().map(|item| item.get().len()).sum::<usize>();
+        // A server that ignores cursors sends the same page again.
+        let known: BTreeSet<&str> = all.items.iter().rev().take(page.items.len()).map(|item| item.get()).collect();
+        if page.items.is_empty() || !page.items.iter().all(|item| known.contains(item.get())) {
+            all.items.extend(page.items);
+        }
+        all.ttl_ms = all.ttl_ms.into_iter().chain(page.ttl_ms).min();
+        if all.items.len() > MAX_ITEMS {
+            return Err(Failure::Protocol(format!("the server lists more than 10,000 {key}, which is the limit")));
+        }
+        if bytes > MAX_LIST_BYTES {
+            return Err(Failure::Protocol(format!("the server's {key} take more than 15 MiB, which is the limit")));
+        }
+        all.next_cursor = page.next_cursor.filter(|cursor| seen.insert(cursor.clone()));
+        if all.next_cursor.is_none() {
+            return Ok(all);
+        }
+    }
+    Err(Failure::Protocol(format!("the server lists its {key} over more than 1,000 pages, which is the limit")))
+}
+
+pub async fn read(peer: &Rc<Peer>, greeting: &Value) -> Result<Lists, Failure> {
+    let offers = |capability: &str| greeting["capabilities"].get(capability).is_some_and(|it| !it.is_null());
+    let mut warnings = Vec::new();
+    // Some servers have tools and do not say so.
+    let tools = match all_pages(peer, "tools/list", "tools").await {
+        Err(failure) if failure.rpc().is_some_and(|error| error.code == rpc::METHOD_NOT_FOUND || !offers("tools")) => {
+            Pages::default()
+        }
+        tools => tools?,
+    };
+    let prompts = match offers("prompts") {
+        true => all_pages(peer, "prompts/list", "prompts").await.unwrap_or_else(|failure| {
+            if failure.data_of(rpc::METHOD_NOT_FOUND).is_none() {
+                warnings.push(format!("its prompts could not be listed: {}", text::line(&failure.to_string(), 200)));
+            }
+            Pages::default()
+        }),
+        false => Pages::default(),
+    };
+    let ttl_ms = tools.ttl_ms.filter(|_| peer.is_stateless());
+    let mut tools = by_name(tools.items, "tool", &mut warnings);
+    if peer.is_stateless() && !matches!(peer.wire, Wire::Stdio(_)) {
+        tools.retain(|name, tool| match headers::mirrors(&input_schema(tool)) {
+            Ok(_) => true,
+            Err(why) => {
+                warnings.push(format!("tool {} is left out: {why}", text::line(name, 100)));
+                false
+            }
+        });
+    }
+    let prompts = by_name(prompts.items, "prompt", &mut warnings);
+    warnings.truncate(MAX_WARNINGS);
+    let array = |definitions: &Definitions| {
+        format!("[{}]", definitions.values().map(|raw| raw.get()).collect::<Vec<_>>().join(","))
+    };
+    let report = Listing {
+        tools_json: array(&tools),
+        prompts_json: array(&prompts),
+        has_resources: offers("resources"),
+        instructions: text::clean(greeting["instructions"].as_str().unwrap_or(""), MAX_INSTRUCTION_CHARS),
+        stateless: peer.is_stateless(),
+        ttl_ms,
+        warnings,
+    };
+    Ok(Lists { tools, prompts, report })
+}
+
+pub fn input_schema(tool: &RawValue) -> Value {
+    json::parse(tool.get()).map(|tool| crate::schema::of_tool(&tool).clone()).unwrap_or_default()
+}
+
+/// Sorted, so that the order in which a server lists changes nothing. The first of a name wins.
+fn by_name(items: Vec<Box<RawValue>>, kind: &str, warnings: &mut Vec<String>) -> Definitions {
+    #[derive(Deserialize)]
+    struct Named {
+        name: String,
+    }
+    let mut definitions = Definitions::new();
+    for item in items {
+        match serde_json::from_str(item.get()).ok().filter(|_| item.get().starts_with('{')) {
+            Some(Named { name }) if !name.is_empty() => drop(definitions.entry(name).or_insert(item)),
+            _ => warnings.push(format!("a {kind} without a name is left out")),
+        }
+    }
+    definitions
+}

@@ -1,0 +1,89 @@
+//! Decides what encoded binary content is, from its bytes and not from its label.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use crate::text;
+use crate::wit::connection::{Attachment, Block, Image};
+
+/// pi scales images down for the provider; beyond this it would take too long over one.
+const MAX_IMAGE_BYTES: usize = 20 << 20;
+
+const LENIENT: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
+
+pub enum Media {
+    Text(String),
+    Block(Block),
+}
+
+/// `what` names the content for the model, such as `Audio` or a resource's URI.
+pub fn decode(encoded: &str, mime_type: &str, what: &str, images_wanted: bool) -> Media {
+    let (bytes, canonical) = match STANDARD.decode(encoded) {
+        Ok(bytes) => (bytes, true),
+        Err(_) => match LENIENT.decode(tidy(encoded)) {
+            Ok(bytes) => (bytes, false),
+            Err(_) => return Media::Text(format!("[{what} ({mime_type}) is left out: its data is not valid base64]")),
+        },
+    };
+    if let Some(mime_type) = image_type(&bytes).filter(|_| images_wanted && bytes.len() <= MAX_IMAGE_BYTES) {
+        let base64 = if canonical { encoded.to_owned() } else { STANDARD.encode(&bytes) };
+        return Media::Block(Block::Image(Image { mime_type: mime_type.into(), base64 }));
+    }
+    if is_textual(mime_type)
+        && !bytes.contains(&0)
+        && let Ok(text) = std::str::from_utf8(&bytes)
+    {
+        return Media::Text(text.to_owned());
+    }
+    let label = text::line(&format!("{what} ({mime_type}, {} bytes)", bytes.len()), 400);
+    Media::Block(Block::Attachment(Attachment { label, extension: extension(mime_type), bytes }))
+}
+
+/// Takes off a `data:` prefix and line breaks, and accepts the URL-safe alphabet.
+fn tidy(encoded: &str) -> Vec<u8> {
+    let data = encoded.strip_prefix("data:").and_then(|rest| rest.split_once(',')).map_or(encoded, |(_, data)| data);
+    let standard = |b| match b {
+        b'-' => b'+',
+        b'_' => b'/',
+        b => b,
+    };
+    data.bytes().filter(|b| !b.is_ascii_whitespace()).map(standard).collect()
+}
+
+/// The four types that every provider takes. Any other image, or a cut one, would fail each later request.
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    let ends_with = |marker: &[u8]| memchr::memmem::rfind(bytes, marker).is_some();
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] if ends_with(b"IEND") => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] if ends_with(b"\xff\xd9") => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+fn is_textual(mime_type: &str) -> bool {
+    let is_medium = ["image/", "audio/", "video/"].iter().any(|kind| mime_type.starts_with(kind));
+    let is_text =
+        ["json", "xml", "yaml", "toml", "javascript", "sql", "x-sh"].iter().any(|kind| mime_type.contains(kind));
+    mime_type.starts_with("text/") || mime_type == "unknown type" || (is_text && !is_medium)
+}
+
+fn extension(mime_type: &str) -> String {
+    let subtype = mime_type.split(['/', ';', '+']).nth(1).unwrap_or("").trim_start_matches("x-");
+    match subtype {
+        "mpeg" if mime_type.starts_with("audio") => "mp3",
+        "plain" => "txt",
+        _ if subtype.ends_with(".sheet") => "xlsx",
+        _ if subtype.ends_with("wordprocessingml.document") => "docx",
+        _ if (1..=5).contains(&subtype.len()) => subtype,
+        _ => "bin",
+    }
+    .to_owned()
+}

@@ -1,0 +1,84 @@
+//! The connection role: everything said to one server.
+//!
+//! From the bottom up: `wire` moves messages, `peer` pairs requests with answers, `session` is a
+//! connected server, `supervisor` keeps one alive, and `operations` serves calls over it.
+
+mod arguments;
+mod asks;
+mod content;
+mod failure;
+mod form;
+mod handshake;
+mod headers;
+mod io;
+mod listing;
+mod media;
+mod operations;
+mod peer;
+mod prompts;
+mod resources;
+mod rpc;
+mod session;
+mod supervisor;
+mod wire;
+mod words;
+
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use futures::executor::LocalPool;
+
+use self::io::{Io, Task};
+use self::supervisor::Supervisor;
+use crate::wit::connection::{Action, Event, Request, Step};
+use crate::wit::servers::Settings;
+
+pub struct Connection {
+    pool: LocalPool,
+    io: Rc<Io>,
+    supervisor: Rc<Supervisor>,
+    calls: Rc<RefCell<BTreeMap<u64, Task>>>,
+}
+
+impl Connection {
+    pub fn new(settings: Settings) -> Self {
+        let pool = LocalPool::new();
+        let io = Io::new(pool.spawner());
+        Self { pool, supervisor: Supervisor::new(&io, settings), io, calls: Rc::default() }
+    }
+
+    pub fn handle(&mut self, now: u64, event: Event) -> Step {
+        self.io.advance(now);
+        match event {
+            Event::Command(command) => self.supervisor.obey(command),
+            Event::Call((id, request)) => self.call(id, request),
+            Event::Cancel(id) => drop(self.calls.borrow_mut().remove(&id)),
+            Event::Process(news) => self.io.deliver_news(news),
+            Event::Http((id, piece)) => self.io.deliver_piece(id, piece),
+            Event::Answer((id, answer)) => self.io.deliver_answer(id, answer),
+            Event::Tick => {}
+            Event::Close => {
+                self.calls.take();
+                self.supervisor.halt();
+            }
+        }
+        self.pool.run_until_stalled();
+        let at_rest = self.supervisor.is_at_rest() && !self.io.has_exchanges();
+        Step { actions: self.io.take_actions(), wake_at: self.io.next_deadline(), at_rest }
+    }
+
+    fn call(&self, id: u64, request: Request) {
+        let (supervisor, calls, open) = (self.supervisor.clone(), self.calls.clone(), self.supervisor.begin_call());
+        let task = self.io.spawn(async move {
+            let outcome = operations::perform(&supervisor, id, &request).await;
+            supervisor.io.act(Action::Finish((id, outcome)));
+            calls.borrow_mut().remove(&id);
+            drop(open);
+        });
+        self.calls.borrow_mut().insert(id, task);
+    }
+}

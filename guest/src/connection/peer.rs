@@ -1,0 +1,309 @@
+//! One JSON-RPC conversation over one wire: matches answers to requests, keeps their timeouts, and
+//! answers what the server asks.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+
+use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use futures::{StreamExt, future};
+use serde_json::{Value, json};
+
+use super::failure::Failure;
+use super::io::{Io, Task, race};
+use super::rpc::{self, Json, Message, RpcError};
+use super::wire::{Arrival, Headers, Inbox, Outgoing, Wire};
+use super::{asks, headers};
+use crate::wit::connection::Action;
+use crate::wit::servers::{Settings, Transport};
+use crate::{json, text};
+
+/// Progress holds off a timeout, but not for ever.
+const MAX_REQUEST_MS: u64 = 24 * 3600 * 1000;
+/// Progress is shown at most this often.
+const PROGRESS_INTERVAL_MS: u64 = 100;
+/// Requests from the server that may be open at once.
+const MAX_OPEN_ASKS: usize = 16;
+const MAX_LOG_CHARS: usize = 8000;
+
+/// What the owner of a peer must react to.
+pub enum Change {
+    Lists,
+    Ended(Failure),
+}
+
+enum Note {
+    Answer(Result<Json, Failure>),
+    Progress(Option<String>),
+}
+
+#[derive(Clone)]
+pub enum Revision {
+    Unsettled,
+    Stateful(String),
+    Stateless(String),
+}
+
+pub struct Ask<'a> {
+    pub method: &'static str,
+    /// The members of `params`, as JSON without the braces.
+    pub members: &'a str,
+    pub timeout_ms: u64,
+    /// The call to show progress under.
+    pub call: Option<u64>,
+    /// Sent only under the stateless revision.
+    pub headers: Headers,
+}
+
+pub struct Peer {
+    pub io: Rc<Io>,
+    pub settings: Rc<Settings>,
+    pub wire: Wire,
+    pub revision: RefCell<Revision>,
+    inbox: Inbox,
+    last_id: Cell<u64>,
+    pending: RefCell<BTreeMap<u64, UnboundedSender<Note>>>,
+    /// An error without an id may be about a notification, until a later request has been answered.
+    notified_after: Cell<Option<u64>>,
+    /// By the id of the server's request, as JSON.
+    asks: RefCell<BTreeMap<String, Task>>,
+    ended: RefCell<Option<Failure>>,
+    changes: UnboundedSender<Change>,
+}
+
+impl Peer {
+    pub async fn open(
+        io: &Rc<Io>,
+        settings: &Rc<Settings>,
+        transport: Transport,
+    ) -> Result<(Rc<Self>, UnboundedReceiver<Change>), Failure> {
+        let ((sender, arrivals), (changes, watcher)) = (mpsc::unbounded(), mpsc::unbounded());
+        let (inbox, after_ms) = (Inbox(sender), settings.timeout_ms.into());
+        let wire = io.within(after_ms, Wire::open(io, transport, inbox.clone())).await;
+        let peer = Rc::new(Self {
+            io: io.clone(),
+            settings: settings.clone(),
+            wire: wire.ok_or(Failure::TimedOut { after_ms })??,
+            revision: RefCell::new(Revision::Unsettled),
+            inbox,
+            last_id: Cell::default(),
+            pending: RefCell::default(),
+            notified_after: Cell::default(),
+            asks: RefCell::default(),
+            ended: RefCell::default(),
+            changes,
+        });
+        io.detach(dispatch(Rc::downgrade(&peer), arrivals));
+        Ok((peer, watcher))
+    }
+
+    pub fn is_stateless(&self) -> bool {
+        matches!(*self.revision.borrow(), Revision::Stateless(_))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.borrow().is_some()
+    }
+
+    /// A request with the server's usual timeout.
+    pub fn ask<'a>(&self, method: &'static str, members: &'a str) -> Ask<'a> {
+        Ask { method, members, timeout_ms: self.settings.timeout_ms.into(), call: None, headers: Vec::new() }
+    }
+
+    /// Dropping the future cancels the request.
+    pub async fn request(self: &Rc<Self>, ask: Ask<'_>) -> Result<Json, Failure> {
+        if let Some(failure) = self.ended.borrow().clone() {
+            return Err(failure);
+        }
+        self.last_id.update(|id| id + 1);
+        let (id, (sender, notes)) = (self.last_id.get(), mpsc::unbounded());
+        self.pending.borrow_mut().insert(id, sender);
+        scopeguard::defer! { self.abandon(id, ask.method); }
+        let message = self.outgoing(id, &ask);
+        let delivery = async {
+            if let Err(failure) = self.wire.send(message).await {
+                self.pending.borrow_mut().remove(&id);
+                return Err(failure);
+            }
+            future::pending().await
+        };
+        race(self.await_answer(notes, &ask), delivery).await
+    }
+
+    fn outgoing(&self, id: u64, ask: &Ask) -> Outgoing {
+        let revision = self.revision.borrow();
+        let mut meta: Vec<String> = ask.call.map(|_| format!("\"progressToken\":{id}")).into_iter().collect();
+        let mut headers = headers::version(&revision);
+        if let Revision::Stateless(version) = &*revision {
+            meta.push(asks::stateless_meta(version));
+            headers.push(("mcp-method".into(), ask.method.into()));
+            headers.extend(ask.headers.iter().cloned());
+        }
+        let comma = if ask.members.is_empty() { "" } else { "," };
+        let meta = if meta.is_empty() { String::new() } else { format!("{comma}\"_meta\":{{{}}}", meta.join(",")) };
+        let body =
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{}","params":{{{}{meta}}}}}"#, ask.method, ask.members);
+        Outgoing { id: Some(id), body, headers }
+    }
+
+    async fn await_answer(&self, mut notes: UnboundedReceiver<Note>, ask: &Ask<'_>) -> Result<Json, Failure> {
+        let give_up = self.io.now().saturating_add(MAX_REQUEST_MS.max(ask.timeout_ms));
+        let mut show_from = 0;
+        while self.io.now() < give_up {
+            match self.io.within(ask.timeout_ms, notes.next()).await {
+                Some(Some(Note::Answer(answer))) => return answer,
+                Some(Some(Note::Progress(progress))) => {
+                    if let Some(shown) = ask.call.zip(progress).filter(|_| self.io.now() >= show_from) {
+                        show_from = self.io.now() + PROGRESS_INTERVAL_MS;
+                        self.io.act(Action::Progress(shown));
+                    }
+                }
+                // The server is waiting for the user, not the other way round.
+                None if !self.asks.borrow().is_empty() => {}
+                None => return Err(Failure::TimedOut { after_ms: ask.timeout_ms }),
+                Some(None) => return Err(Failure::Closed),
+            }
+        }
+        Err(Failure::TimedOut { after_ms: MAX_REQUEST_MS })
+    }
+
+    /// Tells the server of a request that is given up while it is still open.
+    fn abandon(self: &Rc<Self>, id: u64, method: &str) {
+        if self.pending.borrow_mut().remove(&id).is_none() {
+            return;
+        }
+        if self.pending.borrow().is_empty() {
+            self.asks.take();
+        }
+        // Under the stateless revision, closing the response is the cancellation.
+        let closing_says_it = self.is_stateless() && !matches!(self.wire, Wire::Stdio(_));
+        if method != "initialize" && !closing_says_it {
+            let params = json!({ "requestId": id, "reason": "The client stopped waiting" });
+            self.post(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params }));
+        }
+    }
+
+    /// Sends a notification or a response, and waits until the server has it.
+    pub async fn tell(&self, message: Value) -> Result<(), Failure> {
+        self.notified_after.set(Some(self.last_id.get()));
+        let headers = headers::version(&self.revision.borrow());
+        let sent = self.wire.send(Outgoing { id: None, body: message.to_string(), headers });
+        let after_ms = self.settings.timeout_ms.into();
+        self.io.within(after_ms, sent).await.ok_or(Failure::TimedOut { after_ms })?
+    }
+
+    fn post(self: &Rc<Self>, message: Value) {
+        let peer = self.clone();
+        self.io.detach(async move { drop(peer.tell(message).await) });
+    }
+
+    /// Fails everything that is open, once what has already arrived is read.
+    pub fn end(&self, failure: Failure) {
+        self.inbox.end(failure);
+    }
+
+    fn receive(self: &Rc<Self>, arrival: Arrival) {
+        match arrival {
+            Arrival::Message(Message::Response { id, answer }) => self.settle(id, answer),
+            Arrival::Message(Message::Request { id, method, params }) => self.serve(id, method, params),
+            Arrival::Message(Message::Notification { method, params }) => self.notice(&method, &params),
+            Arrival::Ended(_) if self.has_ended() => {}
+            Arrival::Ended(failure) => {
+                self.ended.replace(Some(failure.clone()));
+                self.asks.take();
+                // Over Streamable HTTP each request has its own response, and learns its own fate there.
+                if !matches!(self.wire, Wire::Streamable(_)) || failure == Failure::Closed {
+                    // They were sent, so they must not look refused and be sent again.
+                    let fate = if failure == Failure::SessionLost {
+                        Failure::Cut(failure.to_string())
+                    } else {
+                        failure.clone()
+                    };
+                    for sender in self.pending.take().into_values() {
+                        let _ = sender.unbounded_send(Note::Answer(Err(fate.clone())));
+                    }
+                }
+                let _ = self.changes.unbounded_send(Change::Ended(failure));
+            }
+        }
+    }
+
+    fn settle(&self, id: Option<u64>, answer: Result<Json, RpcError>) {
+        let mut pending = self.pending.borrow_mut();
+        let blameless = answer.is_ok() || self.notified_after.get().is_some() || pending.len() != 1;
+        let Some(id) = id.or_else(|| pending.keys().next().copied().filter(|_| !blameless)) else { return };
+        self.notified_after.update(|after| after.filter(|after| id <= *after));
+        if let Some(sender) = pending.remove(&id) {
+            let _ = sender.unbounded_send(Note::Answer(answer.map_err(Failure::Rpc)));
+        }
+    }
+
+    fn serve(self: &Rc<Self>, id: Value, method: String, params: Value) {
+        let (key, weak) = (id.to_string(), Rc::downgrade(self));
+        let (io, settings) = (self.io.clone(), self.settings.clone());
+        let crowded = asks::needs_user(&method) && self.asks.borrow().len() >= MAX_OPEN_ASKS;
+        let waits = asks::needs_user(&method) && !crowded;
+        let work = async move {
+            let answer = match crowded {
+                true => Err(RpcError::new(rpc::INTERNAL_ERROR, "Too many open requests")),
+                false => asks::answer(&io, &settings, &method, &params).await,
+            };
+            let Some(peer) = weak.upgrade() else { return };
+            if peer.asks.borrow_mut().remove(&id.to_string()).is_some() {
+                peer.pending.borrow().values().for_each(|sender| drop(sender.unbounded_send(Note::Progress(None))));
+            }
+            peer.post(match answer {
+                Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+                Err(error) => {
+                    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": error.code, "message": error.message } })
+                }
+            });
+        };
+        if waits {
+            self.asks.borrow_mut().insert(key, self.io.spawn(work));
+        } else {
+            self.io.detach(work);
+        }
+    }
+
+    fn notice(&self, method: &str, params: &Value) {
+        match method {
+            "notifications/progress" => {
+                let pending = self.pending.borrow();
+                if let Some(sender) = rpc::our_id(&params["progressToken"]).and_then(|id| pending.get(&id)) {
+                    let _ = sender.unbounded_send(Note::Progress(Some(progress_text(params))));
+                }
+            }
+            "notifications/cancelled" if self.is_stateless() => {
+                self.settle(
+                    rpc::our_id(&params["requestId"]).or(Some(0)),
+                    Err(RpcError::new(0, "Cancelled by the server")),
+                );
+            }
+            "notifications/cancelled" => drop(self.asks.borrow_mut().remove(&params["requestId"].to_string())),
+            "notifications/tools/list_changed" | "notifications/prompts/list_changed" => {
+                let _ = self.changes.unbounded_send(Change::Lists);
+            }
+            "notifications/message" => {
+                let logger = params["logger"].as_str().map(|name| format!(" {name}")).unwrap_or_default();
+                let entry =
+                    format!("{}{logger}: {}", params["level"].as_str().unwrap_or("info"), json::plain(&params["data"]));
+                self.io.act(Action::Log(text::line(&entry, MAX_LOG_CHARS)));
+            }
+            _ => {}
+        }
+    }
+}
+
+async fn dispatch(peer: Weak<Peer>, mut arrivals: UnboundedReceiver<Arrival>) {
+    while let Some((arrival, peer)) = arrivals.next().await.zip(peer.upgrade()) {
+        peer.receive(arrival);
+    }
+}
+
+fn progress_text(params: &Value) -> String {
+    let total =
+        params.get("total").filter(|total| total.is_number()).map(|total| format!("/{total}")).unwrap_or_default();
+    let message = params["message"].as_str().unwrap_or("Progress");
+    text::line(&format!("{message} ({}{total})", params["progress"]), 300)
+}

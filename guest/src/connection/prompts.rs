@@ -1,0 +1,138 @@
+//! A server's prompts as commands: reads what the user typed after one, and completes it.
+
+use serde_json::{Map, Value, json};
+
+use super::content;
+use super::failure::Failure;
+use super::operations::Call;
+use crate::wit::connection::{Outcome, PromptLine};
+use crate::{json, text};
+
+const MAX_COMPLETIONS: usize = 50;
+
+pub async fn get(call: &Call<'_>, typed: &PromptLine) -> Result<Outcome, Failure> {
+    let prompt = definition(call, typed)?;
+    let arguments = assign(&names(&prompt), &typed.line);
+    let is_missing = |argument: &&Value| {
+        argument["required"] == true && !arguments.contains_key(argument["name"].as_str().unwrap_or(""))
+    };
+    if let Some(missing) = json::items(&prompt["arguments"]).iter().find(is_missing) {
+        let usage = crate::schema::prompt_usage(&prompt);
+        return Err(Failure::Arguments(format!(
+            "the prompt needs {}. It takes: {usage}",
+            json::plain(&missing["name"])
+        )));
+    }
+    let members = format!("\"name\":{},\"arguments\":{}", json::quote(&typed.prompt), Value::from(arguments));
+    let mut result =
+        json::parse(&call.session.request(call.ask("prompts/get", &typed.prompt, &members)).await?).unwrap_or_default();
+    let mut shown = call.content();
+    let messages = result.get_mut("messages").and_then(Value::as_array_mut).map_or(&mut [][..], Vec::as_mut_slice);
+    // pi takes one user message, so a dialogue keeps its speakers as labels.
+    let is_dialogue = messages.iter().any(|message| message["role"] == "assistant");
+    for message in messages {
+        if is_dialogue {
+            shown.push_text(if message["role"] == "assistant" { "[Assistant]" } else { "[User]" }.into());
+        }
+        match message.get_mut("content") {
+            Some(Value::Array(blocks)) => blocks.iter_mut().for_each(|block| shown.push(block)),
+            Some(block) => shown.push(block),
+            None => {}
+        }
+    }
+    Ok(shown.finish("(The prompt is empty.)", None, None))
+}
+
+/// Gives `[{ value, label }]`, where each value is the whole line as it would be after the choice.
+pub async fn complete(call: &Call<'_>, typed: &PromptLine) -> Result<Outcome, Failure> {
+    let prompt = definition(call, typed)?;
+    let names = names(&prompt);
+    let (before, word) = typed.line.split_at(typed.line.rfind(' ').map_or(0, |at| at + 1));
+    let given = assign(&names, before);
+    let named = word.split_once('=').filter(|(name, _)| names.contains(name));
+    let free = || names.iter().copied().filter(|name| !given.contains_key(*name));
+    let Some((name, start)) = named.or(free().next().map(|name| (name, word))) else {
+        return Ok(content::data(&json!([])));
+    };
+    let mut choices = Vec::new();
+    if call.session.greeting["capabilities"].get("completions").is_some() {
+        let (reference, argument) =
+            (json!({ "type": "ref/prompt", "name": typed.prompt }), json!({ "name": name, "value": start }));
+        let members =
+            format!("\"ref\":{reference},\"argument\":{argument},\"context\":{}", json!({ "arguments": given }));
+        let result = json::parse(&call.session.request(call.session.peer.ask("completion/complete", &members)).await?)
+            .unwrap_or_default();
+        let key = &word[..word.len() - start.len()];
+        for value in
+            json::strings(&result["completion"]["values"]).take(MAX_COMPLETIONS).map(|value| text::line(value, 500))
+        {
+            choices.push(json!({ "value": format!("{before}{key}{}", shlex::try_quote(&value).unwrap_or_default()), "label": value }));
+        }
+    }
+    if choices.is_empty() && named.is_none() {
+        let keys = free().filter(|name| name.starts_with(word) && text::is_plain(name));
+        choices.extend(keys.map(|name| json!({ "value": format!("{before}{name}="), "label": format!("{name}=") })));
+    }
+    Ok(content::data(&choices.into()))
+}
+
+fn definition(call: &Call, typed: &PromptLine) -> Result<Value, Failure> {
+    call.session.prompt(&typed.prompt).ok_or(Failure::Protocol("the server no longer offers this prompt".into()))
+}
+
+fn names(prompt: &Value) -> Vec<&str> {
+    json::items(&prompt["arguments"]).iter().filter_map(|argument| argument["name"].as_str()).collect()
+}
+
+/// `name=value` words go by name and the others in order. The last free argument takes all that is left,
+/// so a sentence needs no quotes.
+fn assign(names: &[&str], line: &str) -> Map<String, Value> {
+    let mut arguments = Map::new();
+    let mut positionals = Vec::new();
+    for word in words(line) {
+        match word.split_once('=').filter(|(name, _)| names.contains(name)) {
+            Some((name, value)) => drop(arguments.insert(name.into(), value.into())),
+            None => positionals.push(word),
+        }
+    }
+    let free: Vec<&str> = names.iter().copied().filter(|name| !arguments.contains_key(*name)).collect();
+    if !free.is_empty() && positionals.len() > free.len() {
+        let rest = positionals.split_off(free.len() - 1).join(" ");
+        positionals.push(rest);
+    }
+    arguments.extend(free.into_iter().map(str::to_owned).zip(positionals.into_iter().map(Value::from)));
+    arguments
+}
+
+/// Unlike in a shell, a quote counts only at the start of a word or a value, and `\` and `#` never do:
+/// people type apostrophes, Windows paths and issue numbers here.
+fn words(line: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut rest = line.trim_start();
+    while !rest.is_empty() {
+        let end = rest.find(char::is_whitespace).unwrap_or(rest.len());
+        let value_start = if rest.starts_with(['"', '\'']) { 0 } else { rest[..end].find('=').map_or(0, |at| at + 1) };
+        let (key, value) = rest.split_at(value_start);
+        let quoted =
+            value.chars().next().filter(|c| matches!(c, '"' | '\'')).and_then(|quote| value[1..].split_once(quote));
+        let (word, after) =
+            quoted.map_or((rest[..end].to_owned(), &rest[end..]), |(inside, after)| (format!("{key}{inside}"), after));
+        words.push(word);
+        rest = after.trim_start();
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_free_argument_takes_the_rest() {
+        let assigned = assign(&["file", "style", "note"], r#"style="very terse" src\a.rs it's about #12, isn't it"#);
+        assert_eq!(
+            Value::from(assigned),
+            json!({ "style": "very terse", "file": r"src\a.rs", "note": "it's about #12, isn't it" })
+        );
+    }
+}

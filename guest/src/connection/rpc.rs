@@ -1,0 +1,235 @@
+//! Reads JSON-RPC messages out of a line, an event or a body, whatever else is in there.
+
+use std::fmt;
+use std::ops::{Deref, Range};
+use std::rc::Rc;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::json;
+
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
+pub const HEADER_MISMATCH: i64 = -32020;
+pub const UNSUPPORTED_VERSION: i64 = -32022;
+pub const URL_ELICITATION_REQUIRED: i64 = -32042;
+
+/// Each try at a later `{` reads on from there, so their number bounds the work on a long line of noise.
+const MAX_STARTS: usize = 8;
+
+/// A result as the server wrote it. It shares its message's buffer, because it may be very large.
+#[derive(Clone, Debug)]
+pub struct Json {
+    message: Rc<String>,
+    range: Range<usize>,
+}
+
+impl Deref for Json {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.message[self.range.clone()]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RpcError {
+    pub code: i64,
+    pub message: String,
+    pub data: Value,
+}
+
+impl RpcError {
+    pub fn new(code: i64, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: Value::Null }
+    }
+
+    fn read(mut error: Value) -> Self {
+        let code = json::plain(&error["code"]).parse().unwrap_or(INTERNAL_ERROR);
+        let message = error.get("message").map_or_else(|| json::plain(&error), json::plain);
+        Self { code, message, data: error.get_mut("data").map(Value::take).unwrap_or_default() }
+    }
+}
+
+impl fmt::Display for RpcError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} (MCP error {})", self.message, self.code)?;
+        if self.data.is_null() { Ok(()) } else { write!(f, "\n{}", json::plain(&self.data)) }
+    }
+}
+
+#[derive(Debug)]
+pub enum Message {
+    /// `id` is `None` if it is missing or cannot be one of ours.
+    Response {
+        id: Option<u64>,
+        answer: Result<Json, RpcError>,
+    },
+    Request {
+        id: Value,
+        method: String,
+        params: Value,
+    },
+    Notification {
+        method: String,
+        params: Value,
+    },
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    jsonrpc: Option<&'a RawValue>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    method: Option<String>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "even_null")]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
+    <&RawValue>::deserialize(deserializer).map(Some)
+}
+
+/// Our ids are integers, which some servers give back as strings or floats.
+pub fn our_id(id: &Value) -> Option<u64> {
+    json::plain(id).parse::<f64>().ok().filter(|n| n.fract() == 0.0 && *n >= 0.0).map(|n| n as u64)
+}
+
+/// The messages in `bytes`: none for noise, several for a batch.
+pub fn parse(mut bytes: Vec<u8>) -> Vec<Message> {
+    json::mend_surrogates(&mut bytes);
+    let text = Rc::new(match simdutf8::basic::from_utf8(&bytes) {
+        // SAFETY: the bytes were checked on the line above.
+        Ok(_) => unsafe { String::from_utf8_unchecked(bytes) },
+        Err(_) => String::from_utf8_lossy(&bytes).into_owned(),
+    });
+    let messages = scan(&text);
+    let Some(start) = text.find('{').filter(|_| messages.is_empty() && text.contains("\"jsonrpc\"")) else {
+        return messages;
+    };
+    scan(&Rc::new(json::mend_literals(&text[start..])))
+}
+
+/// Reads one object after another, which also takes a batch apart and passes over text around them.
+fn scan(text: &Rc<String>) -> Vec<Message> {
+    let mut messages = Vec::new();
+    let (mut from, mut misses) = (0, 0);
+    while let Some(start) = text[from..].find('{').map(|offset| from + offset).filter(|_| misses < MAX_STARTS) {
+        let mut objects = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Envelope>();
+        match objects.next() {
+            Some(Ok(envelope)) => {
+                // After a miss this may be the inside of a broken message, so it must say what it is.
+                messages.extend(
+                    Some(envelope).filter(|it| misses == 0 || it.jsonrpc.is_some()).and_then(|it| classify(it, text)),
+                );
+                from = start + objects.byte_offset();
+            }
+            _ => (from, misses) = (start + 1, misses + 1),
+        }
+    }
+    messages
+}
+
+/// A JSON log line may have an `id`, a `method` or an `error` too, so only a plain answer to one of our
+/// ids may leave out `jsonrpc`.
+fn classify(envelope: Envelope, message: &Rc<String>) -> Option<Message> {
+    let value = |raw: Option<&RawValue>| raw.and_then(|raw| json::parse(raw.get())).unwrap_or_default();
+    let id = value(envelope.id);
+    let answer = match (envelope.error.filter(|error| error.get() != "false"), envelope.result, envelope.method) {
+        (Some(error), ..) => Err(RpcError::read(value(Some(error)))),
+        (None, Some(result), _) => {
+            let start = result.get().as_ptr().addr() - message.as_ptr().addr();
+            Ok(Json { message: message.clone(), range: start..start + result.get().len() })
+        }
+        (None, None, Some(method)) => {
+            let params = envelope.jsonrpc.map(|_| value(envelope.params))?;
+            return Some(if id.is_null() {
+                Message::Notification { method, params }
+            } else {
+                Message::Request { id, method, params }
+            });
+        }
+        (None, None, None) => return None,
+    };
+    let id = our_id(&id);
+    (envelope.jsonrpc.is_some() || id.is_some()).then_some(Message::Response { id, answer })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutate;
+
+    fn read(bytes: impl AsRef<[u8]>) -> Vec<String> {
+        let describe = |message| match message {
+            Message::Response { id, answer: Ok(result) } => format!("{id:?} = {}", &*result),
+            Message::Response { id, answer: Err(error) } => format!("{id:?} ! {error}"),
+            Message::Request { id, method, .. } => format!("{id} ? {method}"),
+            Message::Notification { method, .. } => method,
+        };
+        parse(bytes.as_ref().to_vec()).into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn a_batch_is_taken_apart() {
+        let batch = r#"[{"jsonrpc":"2.0","id":1,"result":{}},{"jsonrpc":"2.0","method":"n"},{"jsonrpc":"2.0","id":"a","method":"ping"}]"#;
+        assert_eq!(read(batch), ["Some(1) = {}", "n", "\"a\" ? ping"]);
+    }
+
+    #[test]
+    fn ids_come_back_as_strings_or_floats() {
+        assert_eq!(
+            read(r#"{"id":"7","result":null,"error":null}{"id":8.0,"result":1}"#),
+            ["Some(7) = null", "Some(8) = 1"]
+        );
+    }
+
+    #[test]
+    fn log_lines_are_not_messages() {
+        for noise in [r#"{"level":"error","error":"boom"}"#, r#"{"id":3,"method":"GET"}"#, "ready {", "[INFO] up", "7"]
+        {
+            assert_eq!(read(noise), [""; 0], "{noise}");
+        }
+    }
+
+    #[test]
+    fn a_message_is_found_behind_noise_on_its_line() {
+        assert_eq!(read("\u{feff}\x1b[0mLoading {50%}...{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":2}"), ["Some(1) = 2"]);
+    }
+
+    #[test]
+    fn bad_bytes_and_python_literals_are_mended() {
+        assert_eq!(
+            read(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":[\"caf\xe9\",NaN]}"),
+            ["Some(1) = [\"caf\u{fffd}\",null]"]
+        );
+    }
+
+    #[test]
+    fn an_error_may_be_a_bare_string_and_lack_an_id() {
+        assert_eq!(read(r#"{"jsonrpc":"2.0","id":null,"error":"bad"}"#), ["None ! bad (MCP error -32603)"]);
+    }
+
+    #[test]
+    fn property_every_result_is_valid_json() {
+        let samples = [
+            r#"{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"a\"b\ud83d\ude00"}]}}"#,
+            r#"log [{"jsonrpc":"2.0","id":"2","error":{"code":-1,"message":"m","data":[1]}},{"jsonrpc":"2.0","method":"n","params":{}}]"#,
+        ];
+        mutate::check(&samples, |bytes, _| {
+            for message in parse(bytes.to_vec()) {
+                if let Message::Response { answer: Ok(result), .. } = message {
+                    assert!(json::parse(&result).is_some(), "{}", &*result);
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,250 @@
+//! A connected server: its lists, kept current, and requests that may need more input or a new session.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::{FutureExt, StreamExt};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::arguments::Plan;
+use super::asks;
+use super::failure::Failure;
+use super::handshake::{self, Opened};
+use super::io::{Io, race};
+use super::listing::{self, Definitions};
+use super::peer::{Ask, Change, Peer};
+use super::rpc::{self, Json};
+use super::wire::Wire;
+use crate::json;
+use crate::wit::connection::Action;
+use crate::wit::reports::Report;
+use crate::wit::servers::Settings;
+
+/// A storm of change notifications costs one listing in this time, doubling while the storm lasts.
+const RELIST_PAUSE_MS: std::ops::RangeInclusive<u64> = 250..=8000;
+const MAX_INPUT_ROUNDS: usize = 16;
+const RESUBSCRIBE_MS: std::ops::RangeInclusive<u64> = 1000..=60_000;
+const PING_TIMEOUT_MS: u64 = 5000;
+
+pub struct Session {
+    pub peer: Rc<Peer>,
+    pub greeting: Value,
+    tools: RefCell<Definitions>,
+    prompts: RefCell<Definitions>,
+    /// Made when a tool is first called.
+    plans: RefCell<BTreeMap<String, Rc<Plan>>>,
+}
+
+impl Session {
+    /// The future runs the session, and gives the reason why it ended.
+    pub async fn open(
+        io: &Rc<Io>,
+        settings: &Rc<Settings>,
+    ) -> Result<(Rc<Self>, impl Future<Output = Failure> + use<>), Failure> {
+        let Opened { peer, changes, greeting } =
+            listing::retrying(io, async || handshake::open(io, settings).await).await?;
+        let (tools, prompts, plans) = Default::default();
+        let session = Rc::new(Self { peer, greeting, tools, prompts, plans });
+        // Listening starts before listing, so that no change falls between the two.
+        let listener = io.spawn(session.clone().listen());
+        session.relist().await?;
+        let running = session.clone().follow(changes).map(move |failure| {
+            drop(listener);
+            failure
+        });
+        Ok((session, running))
+    }
+
+    pub async fn relist(&self) -> Result<(), Failure> {
+        let lists = listing::read(&self.peer, &self.greeting).await?;
+        self.tools.replace(lists.tools);
+        self.prompts.replace(lists.prompts);
+        self.plans.take();
+        self.peer.io.act(Action::Report(Report::Listing(lists.report)));
+        Ok(())
+    }
+
+    /// Lists again; on a failure the old lists stay.
+    pub async fn refresh(&self) -> Result<(), Failure> {
+        match self.relist().await {
+            Err(failure) => Err(self.diagnose(failure).await),
+            done => done,
+        }
+    }
+
+    pub fn plan(&self, tool: &str) -> Option<Rc<Plan>> {
+        let mut plans = self.plans.borrow_mut();
+        if !plans.contains_key(tool) {
+            plans.insert(tool.to_owned(), Rc::new(Plan::new(&listing::input_schema(self.tools.borrow().get(tool)?))));
+        }
+        plans.get(tool).cloned()
+    }
+
+    pub fn prompt(&self, name: &str) -> Option<Value> {
+        json::parse(self.prompts.borrow().get(name)?.get())
+    }
+
+    async fn follow(self: Rc<Self>, mut changes: UnboundedReceiver<Change>) -> Failure {
+        let io = &self.peer.io;
+        let (mut pause_ms, mut due) = (*RELIST_PAUSE_MS.start(), false);
+        loop {
+            if !due {
+                pause_ms = *RELIST_PAUSE_MS.start();
+                match changes.next().await {
+                    Some(Change::Lists) => {}
+                    Some(Change::Ended(failure)) => return failure,
+                    None => return Failure::Closed,
+                }
+            }
+            due = false;
+            let watch = async {
+                while let Some(change) = changes.next().await {
+                    match change {
+                        Change::Lists => due = true,
+                        Change::Ended(failure) => return Some(failure),
+                    }
+                }
+                Some(Failure::Closed)
+            };
+            let relist = async {
+                let _ = self.refresh().await;
+                io.sleep(pause_ms).await;
+                None
+            };
+            if let Some(failure) = race(watch, relist).await {
+                return failure;
+            }
+            pause_ms = (pause_ms * 2).min(*RELIST_PAUSE_MS.end());
+        }
+    }
+
+    /// Opens the channel on which the server speaks unasked, where the transport has none by itself.
+    async fn listen(self: Rc<Self>) {
+        if !self.peer.is_stateless() {
+            if let Wire::Streamable(http) = &self.peer.wire {
+                http.listen().await;
+            }
+            return;
+        }
+        let changing = |list: &&str| self.greeting["capabilities"][*list]["listChanged"] == true;
+        let wanted: Map<_, _> = ["tools", "prompts"]
+            .into_iter()
+            .filter(changing)
+            .map(|list| (format!("{list}ListChanged"), true.into()))
+            .collect();
+        let members = format!("\"notifications\":{}", Value::from(wanted.clone()));
+        let mut wait_ms = *RESUBSCRIBE_MS.start();
+        while !wanted.is_empty() && !self.peer.has_ended() {
+            let since = self.peer.io.now();
+            let ended = self
+                .peer
+                .request(Ask { timeout_ms: u64::from(u32::MAX), ..self.peer.ask("subscriptions/listen", &members) })
+                .await;
+            if ended.is_err_and(|failure| failure.data_of(rpc::METHOD_NOT_FOUND).is_some()) {
+                return;
+            }
+            if self.peer.io.now() - since > *RESUBSCRIBE_MS.end() {
+                wait_ms = *RESUBSCRIBE_MS.start();
+            }
+            self.peer.io.sleep(wait_ms).await;
+            wait_ms = (wait_ms * 2).min(*RESUBSCRIBE_MS.end());
+            // Changes in the gap were not announced. The new subscription does not wait for the listing.
+            let session = self.clone();
+            self.peer.io.detach(async move { drop(session.refresh().await) });
+        }
+    }
+
+    /// Sends a request, and sends it again with the input that the server asks for, as often as it asks.
+    pub async fn request(&self, ask: Ask<'_>) -> Result<Json, Failure> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Round<'a> {
+            result_type: Option<String>,
+            #[serde(borrow)]
+            request_state: Option<&'a RawValue>,
+            input_requests: Option<Map<String, Value>>,
+        }
+        let mut continued: Option<String> = None;
+        for _ in 0..MAX_INPUT_ROUNDS {
+            let members = continued.as_deref().unwrap_or(ask.members);
+            let result = match self.peer.request(Ask { members, headers: ask.headers.clone(), ..ask }).await {
+                Ok(result) => result,
+                Err(failure) => return Err(self.diagnose(failure).await),
+            };
+            let round = self.peer.is_stateless().then(|| serde_json::from_str::<Round>(&result).ok()).flatten();
+            let Some(round) = round.filter(|round| round.result_type.as_deref().is_some_and(|kind| kind != "complete"))
+            else {
+                return Ok(result);
+            };
+            if let Some(kind) = round.result_type.filter(|kind| kind != "input_required") {
+                return Err(Failure::Protocol(format!(
+                    "the server sent a result of the unknown type {}",
+                    json::quote(&kind)
+                )));
+            }
+            let mut members = ask.members.to_owned();
+            if let Some(requests) = round.input_requests {
+                let mut responses = Map::new();
+                for (key, request) in requests {
+                    let method = request["method"].as_str().unwrap_or("");
+                    let response = asks::answer(&self.peer.io, &self.peer.settings, method, &request["params"]).await;
+                    responses.insert(
+                        key,
+                        response.map_err(|error| {
+                            Failure::Protocol(format!("the server asked for input: {}", error.message))
+                        })?,
+                    );
+                }
+                members += &format!(",\"inputResponses\":{}", Value::from(responses));
+            }
+            if let Some(state) = round.request_state {
+                members += &format!(",\"requestState\":{state}");
+            }
+            continued = Some(members);
+        }
+        Err(Failure::Protocol(format!("the server still asks for input after {MAX_INPUT_ROUNDS} rounds")))
+    }
+
+    /// Turns a refusal that means a lost session into [`Failure::SessionLost`], and ends a session that
+    /// cannot go on.
+    pub async fn diagnose(&self, failure: Failure) -> Failure {
+        let failure = if self.is_lost(&failure).await { Failure::SessionLost } else { failure };
+        if matches!(failure, Failure::SessionLost | Failure::Unreachable(_) | Failure::NeedsSignIn { .. }) {
+            self.peer.end(failure.clone());
+        }
+        failure
+    }
+
+    /// The standard sign is 404, but servers use other statuses and plain errors too, and so do tools for
+    /// sessions of their own. A ping that is refused in the same way shows that no tool was reached.
+    async fn is_lost(&self, failure: &Failure) -> bool {
+        let has_session = match &self.peer.wire {
+            Wire::Stdio(_) => return false,
+            Wire::Streamable(http) => http.has_session(),
+            Wire::Legacy(_) => true,
+        };
+        if self.peer.is_stateless() || failure.data_of(rpc::METHOD_NOT_FOUND).is_some() {
+            return false;
+        }
+        let wording = failure.to_string().to_lowercase();
+        let sounds_lost = wording.contains("session") || wording.contains("initializ");
+        match failure {
+            Failure::Status { status: 404 | 410, .. } if has_session => true,
+            Failure::Status { status: 400, .. } if has_session => self.ping_fails_like(failure).await,
+            Failure::Status { .. } | Failure::Rpc(_) if sounds_lost => self.ping_fails_like(failure).await,
+            _ => false,
+        }
+    }
+
+    async fn ping_fails_like(&self, failure: &Failure) -> bool {
+        match (self.peer.request(Ask { timeout_ms: PING_TIMEOUT_MS, ..self.peer.ask("ping", "") }).await, failure) {
+            (Err(Failure::Rpc(now)), Failure::Rpc(then)) => now.code == then.code && now.message == then.message,
+            (Err(Failure::Status { status: now, .. }), Failure::Status { status: then, .. }) => now == *then,
+            _ => false,
+        }
+    }
+}

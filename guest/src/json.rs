@@ -1,0 +1,132 @@
+//! JSON from servers: parsing that cannot overflow the stack, and repair of what common encoders get wrong.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Room for a schema of 64 levels, each of which takes two levels of JSON.
+const MAX_DEPTH: usize = 160;
+
+/// `None` if the text is not JSON or is nested too deeply.
+pub fn parse(text: &str) -> Option<Value> {
+    if let Ok(value) = serde_json::from_str(text) {
+        return Some(value);
+    }
+    // serde_json's own limit is 128, and cannot be raised but only removed.
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    deserializer.disable_recursion_limit();
+    (depth(text) <= MAX_DEPTH)
+        .then(|| Value::deserialize(&mut deserializer).ok().filter(|_| deserializer.end().is_ok()))?
+}
+
+fn depth(text: &str) -> usize {
+    let (mut depth, mut deepest) = (0usize, 0);
+    for (c, in_string) in with_context(text) {
+        match c {
+            '{' | '[' if !in_string => depth += 1,
+            '}' | ']' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// Each character, and whether it is inside a string.
+fn with_context(text: &str) -> impl Iterator<Item = (char, bool)> {
+    let (mut in_string, mut escaped) = (false, false);
+    text.chars().map(move |c| {
+        in_string ^= c == '"' && !escaped;
+        escaped = in_string && c == '\\' && !escaped;
+        (c, in_string)
+    })
+}
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    serde_json::to_string(text).expect("a string always serializes")
+}
+
+/// Overwrites each escape of half a surrogate pair, which JavaScript writes when a string is cut inside
+/// an emoji, with `\ufffd`.
+pub fn mend_surrogates(bytes: &mut [u8]) {
+    let unit = |bytes: &[u8], at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let finder = memchr::memmem::Finder::new(b"\\u");
+    let mut from = 0;
+    while let Some(at) = finder.find(&bytes[from..]).map(|offset| from + offset) {
+        from = at + 2;
+        let is_escape = || bytes[..at].iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 0;
+        match unit(bytes, at) {
+            Some(0xd800..=0xdbff) if is_escape() && matches!(unit(bytes, at + 6), Some(0xdc00..=0xdfff)) => {
+                from = at + 12
+            }
+            Some(0xd800..=0xdfff) if is_escape() => bytes[at + 2..at + 6].copy_from_slice(b"fffd"),
+            _ => {}
+        }
+    }
+}
+
+/// Turns Python's `NaN` and `Infinity` into `null`, and escapes raw control characters in strings.
+pub fn mend_literals(text: &str) -> String {
+    let mut mended = String::with_capacity(text.len());
+    for (c, in_string) in with_context(text) {
+        if in_string && c < ' ' {
+            mended.push_str(&format!("\\u{:04x}", u32::from(c)));
+            continue;
+        }
+        mended.push(c);
+        if !in_string && let Some(word) = ["-Infinity", "Infinity", "NaN"].iter().find(|word| mended.ends_with(**word))
+        {
+            mended.truncate(mended.len() - word.len());
+            mended.push_str("null");
+        }
+    }
+    mended
+}
+
+/// A value as a person would write it: a string without its quotes, anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The strings of an array; nothing for any other value.
+pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    items(value).iter().filter_map(Value::as_str)
+}
+
+/// The items of an array; nothing for any other value.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The members of an object; nothing for any other value.
+pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_is_accepted_up_to_the_limit_and_refused_past_it() {
+        let nested = |n: usize| format!("{}\"[\\\"[\"{}", "[".repeat(n), "]".repeat(n));
+        assert!(parse(&nested(MAX_DEPTH)).is_some());
+        assert!(parse(&nested(MAX_DEPTH + 1)).is_none());
+        assert!(parse(&nested(1_000_000)).is_none());
+    }
+
+    #[test]
+    fn only_unpaired_surrogates_are_replaced() {
+        let mut bytes = br#""\ud83d \ud83d\ude00 \uDE00 \\ud83d""#.to_vec();
+        mend_surrogates(&mut bytes);
+        assert_eq!(serde_json::from_slice::<String>(&bytes).unwrap(), "\u{fffd} 😀 \u{fffd} \\ud83d");
+    }
+
+    #[test]
+    fn python_literals_become_null_outside_strings() {
+        assert_eq!(mend_literals("[NaN,-Infinity,\"NaN\t\"]"), r#"[null,null,"NaN\u0009"]"#);
+    }
+}

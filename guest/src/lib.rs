@@ -1,0 +1,96 @@
+//! The bridge component. This file binds the four roles to the exports of `wit/world.wit`. Only it and
+//! the two `Host` structs that wrap imports touch the outside, so the rest runs under plain `cargo test`.
+
+use std::cell::RefCell;
+
+mod advice;
+mod auth;
+mod catalog;
+mod config;
+mod connection;
+mod digest;
+mod json;
+mod schema;
+mod text;
+
+#[cfg(test)]
+mod mutate;
+
+/// The types of the contract, by interface.
+mod wit {
+    mod generated {
+        wit_bindgen::generate!({ path: "../wit", additional_derives: [PartialEq], default_bindings_module: "crate::wit::generated" });
+        #[cfg(target_arch = "wasm32")]
+        use crate::Bridge;
+        #[cfg(target_arch = "wasm32")]
+        export!(Bridge with_types_in self);
+    }
+    pub use generated::exports::pi::mcp::*;
+    pub use generated::pi::mcp::*;
+}
+
+/// The component's exports.
+pub struct Bridge;
+
+thread_local! {
+    static CATALOG: RefCell<Option<catalog::Catalog>> = const { RefCell::new(None) };
+    static CONNECTION: RefCell<Option<connection::Connection>> = const { RefCell::new(None) };
+}
+
+impl wit::config::Guest for Bridge {
+    fn load(folders: wit::config::Folders, context: wit::config::Context) -> wit::config::Loaded {
+        config::load(&config::Machine::real(folders, context))
+    }
+
+    fn load_policy(
+        folders: wit::config::Folders,
+        context: wit::config::Context,
+    ) -> (wit::servers::Policy, Option<wit::config::Consent>) {
+        config::load_policy(&config::Machine::real(folders, context))
+    }
+
+    fn edit(
+        folders: wit::config::Folders,
+        context: wit::config::Context,
+        change: wit::config::Change,
+    ) -> Result<String, String> {
+        config::edit(&config::Machine::real(folders, context), change)
+    }
+}
+
+impl wit::catalog::Guest for Bridge {
+    fn open(opening: wit::catalog::Opening) {
+        CATALOG.set(Some(catalog::Catalog::new(opening)));
+    }
+
+    fn handle(now: u64, event: wit::catalog::Event) -> wit::catalog::Step {
+        CATALOG.with_borrow_mut(|catalog| catalog.as_mut().expect("the host calls `open` first").handle(now, event))
+    }
+}
+
+impl wit::connection::Guest for Bridge {
+    fn open(settings: wit::servers::Settings) {
+        CONNECTION.set(Some(connection::Connection::new(settings)));
+    }
+
+    fn handle(now: u64, event: wit::connection::Event) -> wit::connection::Step {
+        CONNECTION.with_borrow_mut(|open| open.as_mut().expect("the host calls `open` first").handle(now, event))
+    }
+}
+
+impl wit::auth::Guest for Bridge {
+    fn access(
+        account: wit::auth::Account,
+        rejection: Option<wit::auth::Rejection>,
+    ) -> Result<Option<wit::auth::Token>, String> {
+        auth::access(&account, rejection.as_ref()).map_err(|error| error.to_string())
+    }
+
+    fn log_in(account: wit::auth::Account, rejection: Option<wit::auth::Rejection>) -> Result<(), String> {
+        auth::log_in(&account, rejection.as_ref()).map_err(|error| error.to_string())
+    }
+
+    fn log_out(_account: wit::auth::Account) -> Result<bool, String> {
+        auth::log_out().map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,227 @@
+//! Rewrites a schema with the keywords that every provider accepts and pi can check.
+//!
+//! The result never accepts less than the original: the server stays the judge of its arguments.
+
+use serde_json::{Map, Value, json};
+
+use crate::{json, text};
+
+const MAX_LEVELS: usize = 64;
+/// References are written out in place, which can grow a schema exponentially. Past this many
+/// subschemas they become open.
+const MAX_INLINED_SCHEMAS: usize = 2000;
+const MAX_HINT_CHARS: usize = 200;
+const BOUNDS: [&str; 5] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
+const SIZES: [&str; 4] = ["minLength", "maxLength", "minItems", "maxItems"];
+
+pub type Object = Map<String, Value>;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Unusable {
+    #[error("its schema is nested more than {MAX_LEVELS} levels deep")]
+    TooDeep,
+    #[error("its schema is larger than {0} KB even without descriptions")]
+    TooLarge(usize),
+    #[error("its input schema is not an object")]
+    NotAnObject,
+}
+
+pub struct Rewriter<'a> {
+    root: &'a Value,
+    description_chars: usize,
+    /// The references being written out, to stop at a cycle.
+    open: Vec<&'a str>,
+    written: usize,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(root: &'a Value, description_chars: usize) -> Self {
+        Self { root, description_chars, open: Vec::new(), written: 0 }
+    }
+
+    pub fn rewrite(&mut self, schema: &'a Value, level: usize) -> Result<Object, Unusable> {
+        if level > MAX_LEVELS {
+            return Err(Unusable::TooDeep);
+        }
+        self.written += 1;
+        let mut out = match schema["$ref"].as_str() {
+            Some(reference) => self.inline(reference, level)?,
+            None => Object::new(),
+        };
+        // A bare "string" in place of a schema is a common slip.
+        if let Some(types) = types(if schema.is_string() { schema } else { &schema["type"] }) {
+            out.insert("type".into(), types);
+        }
+        if let Some(description) = self.description(schema) {
+            out.insert("description".into(), description.into());
+        }
+        copy_values(schema, &mut out);
+        copy_bounds(schema, &mut out);
+        self.rewrite_members(schema, &mut out, level)?;
+        self.rewrite_items(schema, &mut out, level)?;
+        // pi rejects a value that fits two alternatives of `oneOf`, which servers rarely mean.
+        for (from, to) in [("anyOf", "anyOf"), ("oneOf", "anyOf"), ("allOf", "allOf")] {
+            let branches = self.rewrite_all(json::items(&schema[from]), level)?;
+            if !branches.is_empty() && !out.contains_key(to) {
+                out.insert(to.into(), branches.into());
+            }
+        }
+        if schema["nullable"] == true {
+            allow_null(&mut out);
+        }
+        Ok(out)
+    }
+
+    fn rewrite_all(&mut self, schemas: &'a [Value], level: usize) -> Result<Vec<Value>, Unusable> {
+        schemas.iter().map(|schema| self.rewrite(schema, level + 1).map(Value::Object)).collect()
+    }
+
+    /// A reference that is remote, dangling, circular or one too many accepts anything. Nothing is fetched.
+    fn inline(&mut self, reference: &'a str, level: usize) -> Result<Object, Unusable> {
+        let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(&pointer.replace("%20", " ")));
+        let affordable = self.written < MAX_INLINED_SCHEMAS && self.open.len() + level < MAX_LEVELS / 2;
+        let Some(target) = target.filter(|_| affordable && !self.open.contains(&reference)) else {
+            return Ok(Object::new());
+        };
+        self.open.push(reference);
+        let inlined = self.rewrite(target, level);
+        self.open.pop();
+        inlined
+    }
+
+    /// `format` and `pattern` become hints: pi enforces formats that servers do not, and throws on a
+    /// pattern that is not JavaScript's.
+    fn description(&self, schema: &Value) -> Option<String> {
+        let mut description = text::clean(schema["description"].as_str().unwrap_or(""), self.description_chars);
+        for key in ["format", "pattern"] {
+            if let Some(hint) = schema[key].as_str().filter(|_| self.description_chars > 0) {
+                let gap = if description.is_empty() { "" } else { " " };
+                description += &format!("{gap}({key}: {})", text::line(hint, MAX_HINT_CHARS));
+            }
+        }
+        (!description.is_empty()).then_some(description)
+    }
+
+    fn rewrite_members(&mut self, schema: &'a Value, out: &mut Object, level: usize) -> Result<(), Unusable> {
+        let mut required: Vec<&str> = json::strings(&schema["required"]).collect();
+        let mut properties = Object::new();
+        // The root's odd names are renamed later; deeper ones cannot be, so they go unmentioned.
+        let showable = |name: &str| level == 0 || text::is_plain(name);
+        let mut complete = schema.get("patternProperties").is_none();
+        for (name, property) in json::members(&schema["properties"]).filter(|(_, property)| **property != false) {
+            if !showable(name) {
+                complete = false;
+                continue;
+            }
+            // Draft 3 marks the property itself.
+            if property["required"] == true {
+                required.push(name);
+            }
+            properties.insert(name.clone(), self.rewrite(property, level + 1)?.into());
+        }
+        let mut seen = std::collections::BTreeSet::new();
+        required.retain(|name| showable(name) && seen.insert(*name));
+        if schema["properties"].is_object() {
+            // Gemini rejects a required name that has no property.
+            for name in &required {
+                properties.entry(*name).or_insert(json!({}));
+            }
+            out.insert("properties".into(), properties.into());
+        }
+        if !required.is_empty() {
+            out.insert("required".into(), required.into());
+        }
+        match &schema["additionalProperties"] {
+            Value::Bool(allowed) if complete => drop(out.insert("additionalProperties".into(), (*allowed).into())),
+            extra @ Value::Object(_) if complete => {
+                out.insert("additionalProperties".into(), self.rewrite(extra, level + 1)?.into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// OpenAI rejects an array without `items`, and the tuple forms of both drafts.
+    fn rewrite_items(&mut self, schema: &'a Value, out: &mut Object, level: usize) -> Result<(), Unusable> {
+        let mut kinds = self.rewrite_all(json::items(&schema["prefixItems"]), level)?;
+        match &schema["items"] {
+            Value::Array(tuple) => kinds.extend(self.rewrite_all(tuple, level)?),
+            Value::Null | Value::Bool(_) => {}
+            items => kinds.push(self.rewrite(items, level + 1)?.into()),
+        }
+        kinds.dedup();
+        let is_array = out.get("type").is_some_and(|kind| kind == "array" || json::strings(kind).any(|k| k == "array"));
+        match kinds.len() {
+            0 if is_array => drop(out.entry("items").or_insert(json!({}))),
+            0 => {}
+            1 => drop(out.insert("items".into(), kinds.remove(0))),
+            _ => drop(out.insert("items".into(), json!({ "anyOf": kinds }))),
+        }
+        Ok(())
+    }
+}
+
+/// JSON Schema's names for the declared types, or `None` if one is unknown and so anything may fit.
+fn types(declared: &Value) -> Option<Value> {
+    let standard = |name: &Value| {
+        Some(match name.as_str().map_or("null".into(), str::to_ascii_lowercase).as_str() {
+            "string" | "str" | "text" => "string",
+            "integer" | "int" | "long" => "integer",
+            "number" | "float" | "double" => "number",
+            "boolean" | "bool" => "boolean",
+            "array" | "list" => "array",
+            "object" | "dict" => "object",
+            "null" | "none" => "null",
+            _ => return None,
+        })
+    };
+    match declared {
+        Value::String(_) => standard(declared).map(Value::from),
+        Value::Array(names) if !names.is_empty() => {
+            let mut names = names.iter().map(standard).collect::<Option<Vec<_>>>()?;
+            let mut seen = std::collections::BTreeSet::new();
+            names.retain(|name| seen.insert(*name));
+            Some(names.into())
+        }
+        _ => None,
+    }
+}
+
+/// Values must reach the server exactly, so one that would need cleaning is left out instead.
+fn copy_values(schema: &Value, out: &mut Object) {
+    for key in ["enum", "const", "default"] {
+        let usable = |value: &&Value| is_showable(value) && (key != "enum" || !json::items(value).is_empty());
+        if let Some(value) = schema.get(key).filter(usable) {
+            out.insert(key.into(), value.clone());
+        }
+    }
+}
+
+fn is_showable(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.len() <= text::MAX_DESCRIPTION_CHARS && text::is_plain(text),
+        Value::Array(items) => items.iter().all(is_showable),
+        Value::Object(members) => members.iter().all(|(key, value)| text::is_plain(key) && is_showable(value)),
+        _ => true,
+    }
+}
+
+fn copy_bounds(schema: &Value, out: &mut Object) {
+    let bounds = BOUNDS.iter().filter(|key| schema[**key].as_f64().is_some_and(|n| n > 0.0 || **key != "multipleOf"));
+    for key in bounds.chain(SIZES.iter().filter(|key| schema[**key].is_u64())) {
+        out.insert((*key).into(), schema[*key].clone());
+    }
+}
+
+fn allow_null(out: &mut Object) {
+    let add =
+        |list: &mut Vec<Value>, item: Value| list.contains(&item).then_some(()).unwrap_or_else(|| list.push(item));
+    if let Some(kind) = out.get_mut("type").filter(|kind| kind.is_string()) {
+        *kind = json!([kind.take()]);
+    }
+    for (key, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
+        if let Some(Value::Array(list)) = out.get_mut(key) {
+            add(list, null);
+        }
+    }
+}
