@@ -1,0 +1,269 @@
+//! The command line's grammar, which is also its help.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+const AFTER_HELP: &str = "\
+Examples:
+  pi-mcp add files -- npx -y @modelcontextprotocol/server-filesystem .
+  pi-mcp search read a file
+  pi-mcp call files.read_text_file path=README.md
+  pi-mcp list --http-url https://example.com/mcp
+
+Servers come from ~/.pi/mcp.json, pi's and MCPorter's files, and the project's own once you trust them.
+
+Exit status: 0 done; 1 the tool failed, or something needs attention; 2 wrong name or arguments;
+3 sign-in needed; 4 server unavailable; 5 timeout; 130 interrupted.";
+
+const CALL_HELP: &str = "\
+Arguments, in any mix:
+  key=value  key:value  --key value   text, unless the tool's schema says otherwise
+  key=@file  key=@-                   a file's text, or stdin; @@ starts a value with @
+  value                               the next parameter, required ones first
+  'server.tool(key: 1, \"text\")'       as in JavaScript
+Put -- before an argument that is spelt like one of the options above.";
+
+/// Use MCP servers from the shell, with the same config, cache and sign-ins as in pi.
+#[derive(Parser)]
+#[command(name = "pi-mcp", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// Read this config file and no other
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    pub config: Option<String>,
+    /// Trust the project's config files for this run
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub approve: bool,
+    /// Show the traffic on stderr, with secrets masked
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub trace: bool,
+    /// Use another build of bridge.wasm (also PI_MCP_COMPONENT)
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    pub component: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the servers, or one server's tools
+    List {
+        /// A server's name or URL
+        server: Option<String>,
+        /// Show each tool's input schema
+        #[arg(long)]
+        schema: bool,
+        /// Show signatures only
+        #[arg(long, conflicts_with = "schema")]
+        brief: bool,
+        /// Ask the servers, not the cache
+        #[arg(long)]
+        refresh: bool,
+        /// Start no server, and show only what is cached
+        #[arg(long, conflicts_with = "refresh")]
+        cached: bool,
+        #[command(flatten)]
+        ad_hoc: AdHoc,
+    },
+    /// Find tools by keywords
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        /// How many to show, 100 at most
+        #[arg(long, default_value_t = 10)]
+        limit: u32,
+    },
+    /// Show a tool's description and schemas
+    Describe {
+        /// server.tool
+        selector: String,
+        #[command(flatten)]
+        ad_hoc: AdHoc,
+    },
+    /// Call a tool
+    #[command(after_help = CALL_HELP)]
+    Call(Call),
+    /// List a server's resources, or read one
+    Resource {
+        /// A server's name or URL
+        server: Option<String>,
+        uri: Option<String>,
+        /// How to print the resource
+        #[arg(long, value_enum, default_value_t = Format::Text)]
+        output: Format,
+        #[command(flatten)]
+        ad_hoc: AdHoc,
+    },
+    /// Sign in to a server
+    #[command(visible_alias = "login")]
+    Auth {
+        /// A server's name or URL
+        server: String,
+        /// Forget the stored sign-in and client first
+        #[arg(long)]
+        reset: bool,
+        /// Only print the URL; paste the redirect if the browser is on another machine
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Delete a server's stored sign-in
+    Logout {
+        /// A server's name or URL
+        server: String,
+    },
+    /// Add a server to ~/.pi/mcp.json
+    Add(Add),
+    /// Remove a server from the file that defines it
+    Remove { name: String },
+    /// Copy another client's servers into ~/.pi/mcp.json
+    Import {
+        /// cursor, claude-code, claude-desktop, codex, windsurf, opencode or vscode
+        client: String,
+    },
+    /// Review the project's config files, and agree to them
+    Trust {
+        /// Agree without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Show how a server's tool definitions have changed
+    Changes {
+        server: String,
+        /// Accept the present definitions
+        #[arg(long)]
+        accept: bool,
+    },
+    /// Show the files read, connect to each server, and say how to fix what fails
+    Doctor { server: Option<String> },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Serve pi's extension over stdin and stdout
+    #[command(hide = true)]
+    Serve {
+        #[arg(long)]
+        exclude: Vec<String>,
+    },
+    /// Compile the component for this machine, beside this program
+    #[command(hide = true)]
+    Precompile,
+}
+
+#[derive(Args)]
+pub struct Call {
+    /// server.tool; with --stdio or --http-url, the tool alone
+    pub selector: String,
+    #[arg(value_name = "ARGUMENT", allow_hyphen_values = true)]
+    pub words: Vec<String>,
+    /// Arguments as a JSON object, or - to read one from stdin
+    #[arg(long, value_name = "JSON")]
+    pub args: Option<String>,
+    /// Give up after this long without progress
+    #[arg(long, value_name = "MS")]
+    pub timeout: Option<u32>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub output: Format,
+    #[command(flatten)]
+    pub ad_hoc: AdHoc,
+}
+
+#[derive(Args)]
+pub struct Add {
+    pub name: String,
+    /// The server's URL, or its command and arguments after --
+    #[arg(value_name = "URL_OR_COMMAND", required_unless_present = "url")]
+    pub target: Vec<String>,
+    /// The server's URL
+    #[arg(long, conflicts_with = "target")]
+    pub url: Option<String>,
+    /// native, codemode, deferred, match, index, on-demand or hidden
+    #[arg(long)]
+    pub exposure: Option<String>,
+    /// Confine the server to the project and the system's folders
+    #[arg(long)]
+    pub sandbox: bool,
+    /// Write the project's .pi/mcp.json
+    #[arg(long, short = 'l', visible_alias = "local")]
+    pub project: bool,
+    #[command(flatten)]
+    pub details: Details,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "A server that is not configured")]
+pub struct AdHoc {
+    /// Its command line
+    #[arg(long, value_name = "COMMAND", conflicts_with = "http_url")]
+    pub stdio: Option<String>,
+    /// Its URL
+    #[arg(long, value_name = "URL")]
+    pub http_url: Option<String>,
+    /// A name for it, under which its sign-in is kept
+    #[arg(long = "server-name", value_name = "NAME")]
+    pub server_name: Option<String>,
+    /// Accepted for scripts written for MCPorter: an http:// URL needs no flag
+    #[arg(long, hide = true)]
+    pub allow_http: bool,
+    #[command(flatten)]
+    pub details: Details,
+}
+
+#[derive(Args, Default)]
+pub struct Details {
+    /// A variable for the command; write '${NAME}' to keep a secret out of the file
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    pub env: Vec<(String, String)>,
+    /// A header for the URL
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    pub header: Vec<(String, String)>,
+    /// The folder to run the command in
+    #[arg(long, value_name = "FOLDER")]
+    pub cwd: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    /// What the model would read, uncut
+    #[value(alias = "markdown")]
+    Text,
+    /// The structured content, or else the text as JSON
+    Json,
+    /// The whole MCP result
+    Raw,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once(['=', ':'])
+        .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
+        .ok_or("write it as NAME=VALUE")
+}
+
+/// Moves the options of `call` before its arguments. Those may start with `--` too, so clap would take
+/// everything after the first of them for more.
+pub fn flags_first(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut words: Vec<OsString> = words.collect();
+    let Some(call) = words.iter().position(|word| word == "call") else { return words };
+    let mut grammar = Cli::command();
+    grammar.build();
+    let is_subcommand = |word: &OsString| grammar.find_subcommand(word).is_some();
+    let Some(options) = grammar.find_subcommand("call").filter(|_| !words[1..call].iter().any(is_subcommand)) else {
+        return words;
+    };
+    let (mut rest, mut arguments) = (words.split_off(call + 1).into_iter(), Vec::new());
+    while let Some(word) = rest.next().filter(|word| word != "--") {
+        let text = if word == "-h" { "--help".into() } else { word.to_string_lossy() };
+        let name = text.strip_prefix("--").and_then(|flag| flag.split('=').next());
+        match options.get_arguments().find(|option| name.is_some() && option.get_long() == name) {
+            Some(option) => {
+                let value = (option.get_action().takes_values() && !text.contains('=')).then(|| rest.next()).flatten();
+                words.extend([word].into_iter().chain(value));
+            }
+            None => arguments.push(word),
+        }
+    }
+    words.into_iter().chain(["--".into()]).chain(arguments).chain(rest).collect()
+}

@@ -1,0 +1,160 @@
+//! `call` and `resource`.
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use pi_mcp::wit::catalog::{ProxyAction, Query, Reply};
+use pi_mcp::wit::connection::{Fault, Operation, Request, ResourcePage, ToolCall};
+use pi_mcp::{Content, Output};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Done, FAILED, Failure, SIGN_IN, Session, TIMEOUT, UNAVAILABLE, USAGE, is_url, unexpected};
+use crate::arguments::{AdHoc, Call, Format};
+use crate::terminal;
+
+type Members = std::collections::BTreeMap<String, Box<RawValue>>;
+
+fn read_text(path: &str) -> Result<String, Failure> {
+    let text = if path == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
+    text.with_context(|| format!("cannot read {path} (write @@ for a value that starts with @)"))
+        .map_err(|error| Failure::usage(format!("{error:#}")))
+}
+
+/// Only this process can read files, so `key=@file` is filled in here.
+fn with_file(word: &str) -> Result<String, Failure> {
+    match word.split_once("=@").filter(|(key, _)| !key.contains(['=', ' ', '/'])) {
+        Some((key, rest)) if rest.starts_with('@') => Ok(format!("{key}={rest}")),
+        Some((key, path)) => Ok(format!("{key}={}", read_text(path)?)),
+        None => Ok(word.to_owned()),
+    }
+}
+
+fn text_of(output: &Output) -> String {
+    let line = |content: &Content| match content {
+        Content::Text { text } => text.clone(),
+        Content::Image { mime_type, .. } => format!("[An image ({mime_type}); --output raw has its data]"),
+    };
+    output.content.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The structured content, else the text if it is JSON, else the text as a string. Numbers keep their digits.
+fn data_of(whole: &RawValue, text: &str) -> String {
+    let structured =
+        serde_json::from_str::<Members>(whole.get()).ok().and_then(|mut members| members.remove("structuredContent"));
+    structured
+        .or_else(|| serde_json::from_str(text).ok())
+        .map_or_else(|| json!(text).to_string(), |raw| raw.get().to_owned())
+}
+
+impl Session {
+    /// Loads the config, and gives the selector with the name of its ad hoc server, if it has one, in front.
+    pub async fn qualify(&mut self, selector: &str, ad_hoc: &AdHoc) -> Result<String, Failure> {
+        let (url, tool) = selector
+            .rsplit_once('.')
+            .filter(|_| is_url(selector))
+            .map_or((None, selector), |(url, tool)| (Some(url), tool));
+        Ok(match self.load(url, ad_hoc).await? {
+            Some(server) => format!("{server}.{}", tool.strip_prefix(&format!("{server}.")).unwrap_or(tool)),
+            None => selector.to_owned(),
+        })
+    }
+
+    pub async fn call(&mut self, call: &Call) -> Done {
+        let (selector, inline) = call.selector.split_at(call.selector.find('(').unwrap_or(call.selector.len()));
+        let mut words = call.words.iter().map(|word| with_file(word)).collect::<Result<Vec<_>, _>>()?;
+        words.splice(0..0, Some(inline.to_owned()).filter(|inline| !inline.is_empty()));
+        let arguments_json = call
+            .args
+            .as_deref()
+            .map_or(Ok("{}".to_owned()), |args| if args == "-" { read_text(args) } else { Ok(args.to_owned()) })?;
+        let arguments_json = arguments_json.trim_start_matches('\u{feff}').trim().to_owned();
+        serde_json::from_str::<Members>(&arguments_json)
+            .map_err(|error| Failure::usage(format!("--args must be a JSON object: {error}")))?;
+        let selector = self.qualify(selector, &call.ad_hoc).await?;
+        let route = match self.proxy(ProxyAction::Call, Some(selector), None).await? {
+            Reply::Route(route) => route,
+            other => return Err(unexpected(&other)),
+        };
+        let operation =
+            Operation::CallTool(ToolCall { tool: route.remote.tool, arguments_json, written_json: None, words });
+        self.perform(&route.remote.server, operation, call.timeout, call.output).await.map_err(|failure| match failure
+            .code
+        {
+            USAGE => Failure::usage(format!("{}\nIt takes: {}", failure.message, route.signature)),
+            _ => failure,
+        })
+    }
+
+    pub async fn resource(&mut self, server: Option<&str>, uri: Option<&str>, format: Format, ad_hoc: &AdHoc) -> Done {
+        // With an ad hoc server the first word is already the URI.
+        let is_ad_hoc = ad_hoc.stdio.is_some() || ad_hoc.http_url.is_some();
+        let (server, uri) = if is_ad_hoc { (None, uri.or(server)) } else { (server, uri) };
+        let server =
+            self.load(server, ad_hoc).await?.ok_or(Failure::usage("name a server; `pi-mcp list` shows them"))?;
+        self.ask(Query::ResourceServers(Some(server.clone()))).await?;
+        if let Some(uri) = uri {
+            return self.perform(&server, Operation::ReadResource(uri.to_owned()), None, format).await;
+        }
+        let (mut all, mut lines) = (json!({ "server": server }), Vec::new());
+        for (templates, key, address) in [(false, "resources", "uri"), (true, "resourceTemplates", "uriTemplate")] {
+            let output = self
+                .request(
+                    &server,
+                    Operation::ListResources(ResourcePage { templates, cursor: None, all_pages: true }),
+                    None,
+                    true,
+                )
+                .await?;
+            all[key] = serde_json::from_str::<Value>(output.whole.as_deref().map_or("{}", RawValue::get))?[key].take();
+            let field = |item: &Value, name: &str| item[name].as_str().unwrap_or("").replace(char::is_control, " ");
+            lines.extend(all[key].as_array().into_iter().flatten().map(|item| {
+                format!("{}  {}", field(item, address), terminal::paint(terminal::DIM, &field(item, "name")))
+            }));
+        }
+        self.json |= format != Format::Text;
+        self.print(&lines.join("\n"), &all);
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Fails unless the server answered with a result. A tool's own error is a result.
+    async fn request(
+        &self,
+        server: &str,
+        operation: Operation,
+        timeout_ms: Option<u32>,
+        whole: bool,
+    ) -> Result<Output, Failure> {
+        let output =
+            self.bridge.call(server, Request { operation, timeout_ms, whole }, |text| terminal::progress(&text)).await;
+        terminal::progress("");
+        let code = match output.fault {
+            Some(Fault::Tool) if output.whole.is_none() => FAILED,
+            Some(Fault::Arguments) => USAGE,
+            Some(Fault::SignIn) => SIGN_IN,
+            Some(Fault::Unavailable) => UNAVAILABLE,
+            Some(Fault::Timeout) => TIMEOUT,
+            _ => return Ok(output),
+        };
+        Err(Failure { code, message: text_of(&output) })
+    }
+
+    async fn perform(&self, server: &str, operation: Operation, timeout_ms: Option<u32>, format: Format) -> Done {
+        let format = if self.json && format == Format::Text { Format::Raw } else { format };
+        let output = self.request(server, operation, timeout_ms, format != Format::Text).await?;
+        // JSON lets these two kinds of control stand unescaped in a string.
+        let escaped = |json: &str| match json.contains(|c| ('\u{7f}'..='\u{9f}').contains(&c)) {
+            true => json
+                .chars()
+                .map(|c| if ('\u{7f}'..='\u{9f}').contains(&c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+                .collect(),
+            false => json.to_owned(),
+        };
+        terminal::print(&match (format, &output.whole) {
+            (Format::Raw, Some(whole)) => escaped(whole.get()),
+            (Format::Json, Some(whole)) => escaped(&data_of(whole, &text_of(&output))),
+            _ => text_of(&output),
+        });
+        Ok(ExitCode::from(if output.fault.is_some() { FAILED } else { 0 }))
+    }
+}

@@ -1,0 +1,146 @@
+//! `list`, `search`, `describe`, `doctor` and `changes`.
+
+use std::process::ExitCode;
+
+use pi_mcp::wit::catalog::{Findings, Health, ProxyAction, Query, Reply, ServerRow, ToolRow};
+use serde_json::{Value, json};
+
+use super::{Done, FAILED, Failure, Session, unexpected};
+use crate::arguments::AdHoc;
+use crate::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
+
+fn tool_json(tool: &ToolRow) -> Value {
+    let schema: Value = serde_json::from_str(&tool.schema_json).unwrap_or_default();
+    json!({ "server": tool.server, "name": tool.name, "description": tool.description, "exposure": tool.exposure, "inputSchema": schema })
+}
+
+fn server_json(row: &ServerRow) -> Value {
+    json!({
+        "name": row.name, "state": row.state, "tools": row.tool_count, "exposure": row.exposure, "source": row.source,
+        "target": row.summary, "confined": row.confined, "problem": row.problem, "notes": row.notes, "changes": row.changes,
+    })
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("\n    {line}")).collect()
+}
+
+fn server_lines(rows: &[ServerRow], detailed: bool) -> Vec<String> {
+    let width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
+    let line = |row: &ServerRow| {
+        let colour = match row.health {
+            Health::Attention => RED,
+            Health::Busy => YELLOW,
+            Health::Good => GREEN,
+            Health::Off => DIM,
+        };
+        let tools =
+            row.tool_count.map_or(String::new(), |count| format!("{count} tool{}", if count == 1 { "" } else { "s" }));
+        let place = format!("{}{}  {}", row.exposure, if row.confined { ", confined" } else { "" }, row.source);
+        let details = [&row.summary].into_iter().chain(&row.notes).filter(|_| detailed).chain(&row.problem);
+        let (name, state) = (paint(BOLD, &format!("{:width$}", row.name)), paint(colour, &format!("{:13}", row.state)));
+        format!(
+            "{name}  {state} {tools:>9}  {}{}",
+            paint(DIM, &place),
+            details.map(|text| indent(text)).collect::<String>()
+        )
+    };
+    rows.iter().map(line).collect()
+}
+
+fn findings(reply: Reply) -> Result<Findings, Failure> {
+    match reply {
+        Reply::Findings(findings) => Ok(findings),
+        other => Err(unexpected(&other)),
+    }
+}
+
+impl Session {
+    pub async fn list(&self, server: Option<String>, schema: bool, brief: bool) -> Done {
+        let Some(server) = server else { return self.show_servers(None, false).await };
+        let tools = findings(self.ask(Query::Tools(server.clone())).await?)?.tools;
+        let show = |tool: &ToolRow| {
+            let description = if brief { String::new() } else { paint(DIM, &indent(&tool.description)) };
+            let schema = if schema { indent(&format!("{:#}", tool_json(tool)["inputSchema"])) } else { String::new() };
+            let hidden = if tool.exposure == "hidden" { " (hidden)" } else { "" };
+            format!(
+                "{}{}{hidden}{description}{schema}",
+                paint(BOLD, &format!("{server}.{}", tool.name)),
+                tool.signature
+            )
+        };
+        let text = if tools.is_empty() {
+            format!("{server} has no tools.")
+        } else {
+            tools.iter().map(show).collect::<Vec<_>>().join("\n")
+        };
+        self.print(&text, &json!({ "name": server, "tools": tools.iter().map(tool_json).collect::<Vec<_>>() }));
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub async fn doctor(&self, server: Option<String>) -> Done {
+        self.configure().await?;
+        match self.ask(Query::Probe(server.clone())).await {
+            Err(failure) if failure.code == super::USAGE => Err(failure),
+            _ => self.show_servers(server, true).await,
+        }
+    }
+
+    /// Fails if anything needs attention.
+    async fn show_servers(&self, only: Option<String>, detailed: bool) -> Done {
+        let mut overview = self.overview().await?;
+        overview.servers.retain(|row| only.as_ref().is_none_or(|name| *name == row.name));
+        let mut lines = Vec::new();
+        if detailed {
+            lines.push(format!(
+                "Files read, the first to define a name winning:{}\n",
+                indent(&overview.files.join("\n"))
+            ));
+        }
+        lines.extend(overview.problems.iter().map(|problem| paint(RED, problem)));
+        lines.extend(server_lines(&overview.servers, detailed));
+        lines.extend(
+            overview.servers.is_empty().then(|| "No servers are configured. Add one with `pi-mcp add`.".to_owned()),
+        );
+        lines.extend(overview.notes.iter().map(|note| paint(DIM, note)));
+        let servers: Vec<_> = overview.servers.iter().map(server_json).collect();
+        self.print(&lines.join("\n"), &json!({ "servers": servers, "files": overview.files, "problems": overview.problems, "notes": overview.notes }));
+        let is_well =
+            overview.problems.is_empty() && overview.servers.iter().all(|row| row.health != Health::Attention);
+        Ok(ExitCode::from(if is_well { 0 } else { FAILED }))
+    }
+
+    /// Fails if nothing is found, as `grep` does.
+    pub async fn search(&self, query: String, limit: u32) -> Done {
+        self.configure().await?;
+        let found = findings(self.proxy(ProxyAction::Search, None, Some((query, limit))).await?)?;
+        self.print(&found.text, &found.tools.iter().map(tool_json).collect());
+        Ok(ExitCode::from(if found.tools.is_empty() { FAILED } else { 0 }))
+    }
+
+    pub async fn describe(&mut self, selector: &str, ad_hoc: &AdHoc) -> Done {
+        let selector = self.qualify(selector, ad_hoc).await?;
+        let found = findings(self.proxy(ProxyAction::Describe, Some(selector), None).await?)?;
+        let mut tools: Vec<Value> = found.tools.iter().map(tool_json).collect();
+        self.print(&found.text, &if tools.len() == 1 { tools.remove(0) } else { tools.into() });
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub async fn changes(&self, server: &str, accept: bool) -> Done {
+        self.configure().await?;
+        // What is accepted must be what was last shown, so only showing asks the server again.
+        self.ask(if accept { Query::Discover(Some(server.into())) } else { Query::Probe(Some(server.into())) }).await?;
+        let changes =
+            self.overview().await?.servers.into_iter().find(|row| row.name == server).and_then(|row| row.changes);
+        self.print(
+            changes.as_deref().unwrap_or("No tool has changed."),
+            &json!({ "changes": changes, "accepted": accept }),
+        );
+        if accept && let Reply::Text(text) = self.ask(Query::AcceptChanges(server.into())).await? {
+            terminal::remark(&text);
+        } else if changes.is_some() {
+            terminal::remark(&format!("To accept them: pi-mcp changes {server} --accept"));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,90 @@
+//! `auth`, `logout`, `add`, `remove`, `import` and `trust`.
+
+use pi_mcp::wit::catalog::Reply;
+use pi_mcp::wit::config::{Addition, Change, Decision};
+use serde_json::json;
+
+use super::{Done, FAILED, Failure, SIGN_IN, Session, entry, is_url, unexpected};
+use crate::arguments::{AdHoc, Add};
+use crate::terminal;
+
+impl Session {
+    async fn named(&mut self, server: &str) -> Result<String, Failure> {
+        Ok(self.load(Some(server), &AdHoc::default()).await?.unwrap_or_default())
+    }
+
+    pub async fn auth(&mut self, server: &str, reset: bool, open_browser: bool) -> Done {
+        let server = self.named(server).await?;
+        if reset {
+            self.bridge.log_out(&server).await?;
+        }
+        match self.bridge.log_in(&server, open_browser).await {
+            Ok(Reply::Text(state)) => self.report(&format!("Signed in. {state}")),
+            Ok(other) => Err(unexpected(&other)),
+            Err(pi_mcp::Error::Refused(message)) => Err(Failure { code: SIGN_IN, message }),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn log_out(&mut self, server: &str) -> Done {
+        let server = self.named(server).await?;
+        let had_any = self.bridge.log_out(&server).await?;
+        self.report(&if had_any {
+            format!("Signed out of {server}.")
+        } else {
+            format!("No sign-in is stored for {server}.")
+        })
+    }
+
+    pub async fn edit(&self, change: Change) -> Done {
+        self.report(&self.bridge.edit(&self.context, &change).await?)
+    }
+
+    pub async fn add(&self, add: &Add) -> Done {
+        let words: Vec<&String> = add.url.iter().chain(&add.target).collect();
+        let mut entry = match words[..] {
+            [url] if is_url(url) || add.url.is_some() => entry("url", json!(url), &add.details),
+            _ => entry("command", json!(words[0]), &add.details),
+        };
+        let extras = [
+            ("args", (words.len() > 1).then(|| json!(words[1..]))),
+            ("exposure", add.exposure.as_ref().map(|it| json!(it))),
+            ("sandbox", add.sandbox.then_some(json!(true))),
+        ];
+        for (key, value) in extras.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            entry[key] = value;
+        }
+        self.edit(Change::Add(Addition {
+            name: add.name.clone(),
+            entry_json: entry.to_string(),
+            in_project: add.project,
+        }))
+        .await
+    }
+
+    pub async fn trust(&self, yes: bool) -> Done {
+        let (mut done, mut asked) = (Vec::new(), Vec::new());
+        // Agreeing to an MCPorter file turns on imports, which may bring more files to ask about.
+        while let Some(consent) = self.configure().await?.into_iter().find(|consent| !asked.contains(&consent.path)) {
+            asked.push(consent.path.clone());
+            terminal::remark(&format!("{} has:\n{}", consent.path, consent.summary));
+            if yes || terminal::confirm("Use it?").await {
+                done.push(
+                    self.bridge
+                        .edit(
+                            &self.context,
+                            &Change::Decide(Decision { path: consent.path, hash: consent.hash, allow: true }),
+                        )
+                        .await?,
+                );
+            }
+        }
+        match (asked.is_empty(), done.is_empty()) {
+            (true, _) => self.report("No file of this project waits for your consent."),
+            (_, true) => {
+                Err(Failure { code: FAILED, message: "nothing was agreed to; without a terminal, pass --yes".into() })
+            }
+            _ => self.report(&done.join("\n")),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The user's side of the command line: output, colour, progress and questions.
+
+use std::collections::HashMap;
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::process::ExitCode;
+use std::sync::{Arc, LazyLock};
+
+use pi_mcp::wit::dialogs::{Answer, Dialog};
+use pi_mcp::wit::registration::Notice;
+use pi_mcp::{Bridge, Event, Question};
+use tokio::sync::{Mutex, mpsc};
+
+use crate::commands::Failure;
+
+pub const BOLD: &str = "1";
+pub const DIM: &str = "2";
+pub const RED: &str = "31";
+pub const GREEN: &str = "32";
+pub const YELLOW: &str = "33";
+
+/// One reader for all questions: a blocked read cannot be taken back, and would swallow the next answer.
+static TYPED: LazyLock<Mutex<mpsc::Receiver<String>>> = LazyLock::new(|| {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line)));
+    Mutex::new(lines)
+});
+
+/// A reader that has gone, as `head` does, is not an error.
+pub fn print(text: &str) {
+    let _ = writeln!(stdout().lock(), "{}", text.strip_suffix('\n').unwrap_or(text));
+}
+
+pub fn paint(style: &str, text: &str) -> String {
+    let is_wanted = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if is_wanted { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+}
+
+/// Writes a line to stderr, with any control character spelt out.
+pub fn remark(text: &str) {
+    progress("");
+    let shown =
+        |c: char| if c.is_control() && c != '\n' && c != '\t' { c.escape_default().to_string() } else { c.to_string() };
+    let _ = writeln!(stderr(), "{}", text.chars().map(shown).collect::<String>());
+}
+
+/// Replaces the progress line. Does nothing unless stderr is a terminal.
+pub fn progress(text: &str) {
+    if stderr().is_terminal() {
+        let _ = write!(stderr(), "\r\x1b[K{}", text.chars().filter(|c| !c.is_control()).take(78).collect::<String>());
+    }
+}
+
+pub fn fail(failure: &Failure, json: bool) -> ExitCode {
+    if json {
+        print(&serde_json::json!({ "error": failure.message }).to_string());
+    }
+    remark(&format!("pi-mcp: {}", failure.message));
+    ExitCode::from(failure.code)
+}
+
+/// `None` at the end of input.
+async fn read_line(prompt: &str) -> Option<String> {
+    let mut typed = TYPED.lock().await;
+    remark(prompt);
+    typed.recv().await
+}
+
+/// False without a terminal to ask on.
+pub async fn confirm(question: &str) -> bool {
+    stdin().is_terminal()
+        && read_line(&format!("{question} [y/N]")).await.is_some_and(|line| line.trim().to_lowercase().starts_with('y'))
+}
+
+/// Shows events and answers questions, for as long as the bridge lives.
+pub async fn attend(bridge: Arc<Bridge>, mut events: mpsc::UnboundedReceiver<Event>) {
+    let mut open = HashMap::new();
+    while let Some(event) = events.recv().await {
+        match event {
+            Event::Notice(Notice::Warning(text)) => remark(&text),
+            Event::Trace { server, text } => remark(&format!("[{server}] {text}")),
+            Event::Ask { id, server, question } => {
+                let bridge = bridge.clone();
+                open.insert(id, tokio::spawn(async move { bridge.answer(id, answer(&server, question).await) }));
+            }
+            Event::Withdraw(id) => open.remove(&id).iter().for_each(|task| task.abort()),
+            Event::Notice(_) | Event::Process { .. } => {}
+        }
+    }
+}
+
+async fn answer(server: &str, question: Question) -> Answer {
+    let typed =
+        match question {
+            Question::SignIn(url) => read_line(&format!(
+                "Sign in to {server} at:\n{url}\nIf the browser is on another machine, paste the URL that it ends on:"
+            ))
+            .await,
+            Question::Dialog(_) if !stdin().is_terminal() => return Answer::Declined,
+            Question::Dialog(Dialog::Input(input)) => read_line(&format!("{server} asks: {}", input.title)).await,
+            Question::Dialog(Dialog::Choose(choice)) => {
+                let list: String = (1..).zip(&choice.options).map(|(n, option)| format!("\n  {n}. {option}")).collect();
+                let number = read_line(&format!("{server} asks: {}{list}\nNumber [1]:", choice.title)).await;
+                number.and_then(|number| {
+                    choice
+                        .options
+                        .get(if number.is_empty() { 0 } else { number.trim().parse::<usize>().ok()?.checked_sub(1)? })
+                        .cloned()
+                })
+            }
+            Question::Dialog(Dialog::Visit(visit))
+                if confirm(&format!("{server} asks: {}\nOpen {}?", visit.title, visit.url)).await =>
+            {
+                return Answer::Agreed;
+            }
+            // There is no model and no provider outside pi.
+            Question::Dialog(_) | Question::ProviderToken(_) => return Answer::Declined,
+        };
+    typed.map_or(Answer::Dismissed, Answer::Text)
+}

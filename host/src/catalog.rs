@@ -1,0 +1,156 @@
+//! The catalog instance, and the two files that it is granted.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::bridge::Shared;
+use crate::embedder;
+use crate::instance::{self, Access, Instance};
+use crate::link::Job;
+use crate::wit::catalog::{Action, Event, Opening, Reply};
+use crate::wit::storage::{File, Patch};
+use crate::{files, locked, store};
+
+/// Only our own processes take these locks, and only for one write.
+const LOCK_STALE: Duration = Duration::from_secs(3);
+
+/// An event, and for a query where its reply goes.
+pub type Message = (Event, Option<oneshot::Sender<Reply>>);
+
+struct Catalog {
+    shared: Arc<Shared>,
+    instance: Option<Instance>,
+    /// The configuration and the start, to bring a new instance up to date after a trap.
+    setup: [Option<Event>; 2],
+    askers: HashMap<u64, oneshot::Sender<Reply>>,
+    patches: mpsc::UnboundedSender<Patch>,
+    wake_at: Option<u64>,
+}
+
+fn path(shared: &Shared, file: File) -> PathBuf {
+    Path::new(&shared.folders.pi).join(match file {
+        File::Cache => "mcp-cache.json",
+        File::Pins => "mcp-pins.json",
+    })
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Runs until `close` is handled and its writes are done.
+pub async fn serve(shared: Arc<Shared>, mut messages: mpsc::Receiver<Message>) {
+    let (patches, unsaved) = mpsc::unbounded_channel();
+    let mut catalog = Catalog {
+        shared: shared.clone(),
+        instance: None,
+        setup: [None, None],
+        askers: HashMap::new(),
+        patches,
+        wake_at: None,
+    };
+    let answering = async move {
+        loop {
+            let wait = Duration::from_millis(catalog.wake_at.map_or(0, |at| at.saturating_sub(now()).max(1)));
+            let (event, asker) = tokio::select! {
+                message = messages.recv() => message.unwrap_or((Event::Close, None)),
+                () = tokio::time::sleep(wait), if catalog.wake_at.is_some() => (Event::Tick, None),
+            };
+            catalog.handle(&event, asker).await;
+            match event {
+                Event::Configure(_) => catalog.setup[0] = Some(event),
+                Event::Begin => catalog.setup[1] = Some(event),
+                Event::Close => return,
+                _ => {}
+            }
+        }
+    };
+    tokio::join!(answering, save(&shared, unsaved));
+}
+
+impl Catalog {
+    async fn handle(&mut self, event: &Event, asker: Option<oneshot::Sender<Reply>>) {
+        if let (Event::Query((id, _)), Some(asker)) = (event, asker) {
+            self.askers.insert(*id, asker);
+        }
+        if let Err(trap) = self.step(event).await {
+            let why =
+                format!("The MCP catalog was stopped, because {}. It starts again by itself.", instance::cause(&trap));
+            self.wake_at = None;
+            self.askers.drain().for_each(|(_, asker)| drop(asker.send(Reply::Refusal(why.clone()))));
+            self.shared.embedder.warn(why);
+        }
+    }
+
+    async fn step(&mut self, event: &Event) -> wasmtime::Result<()> {
+        let (mut instance, earlier) = match self.instance.take() {
+            Some(instance) => (instance, [None, None]),
+            None => (self.instantiate().await?, self.setup.clone()),
+        };
+        for event in earlier.iter().flatten().chain([event]) {
+            let _running = instance.budget(&self.shared.runtime);
+            let step = instance.exports.pi_mcp_catalog().call_handle(&mut instance.store, now(), event).await?;
+            self.wake_at = step.wake_at;
+            step.actions.into_iter().for_each(|action| self.permit(action));
+        }
+        self.instance = Some(instance);
+        Ok(())
+    }
+
+    async fn instantiate(&mut self) -> wasmtime::Result<Instance> {
+        let shared = &self.shared;
+        let read = |file| files::read(&path(shared, file), files::MAX_STORE_BYTES).ok().flatten().unwrap_or_default();
+        let opening = Opening {
+            cache: read(File::Cache),
+            pins: read(File::Pins),
+            excluded: shared.options.excluded.clone(),
+            surface: shared.options.surface,
+        };
+        let mut instance = Instance::new(&shared.runtime, Access::None).await?;
+        let _running = instance.budget(&shared.runtime);
+        instance.exports.pi_mcp_catalog().call_open(&mut instance.store, &opening).await?;
+        Ok(instance)
+    }
+
+    fn permit(&mut self, action: Action) {
+        let link = |name: &str| locked(&self.shared.links).get(name).cloned();
+        match action {
+            Action::Notify(notice) => self.shared.embedder.tell(embedder::Event::Notice(notice)),
+            Action::Command((name, command)) => drop(link(&name).map(|link| link.jobs.send(Job::Command(command)))),
+            Action::ExpectStateless(name) => {
+                link(&name).into_iter().for_each(|link| link.server.expect_stateless.store(true, Ordering::Relaxed))
+            }
+            Action::Reply((id, reply)) => drop(self.askers.remove(&id).map(|asker| asker.send(reply))),
+            Action::Save(patch) => drop(self.patches.send(patch)),
+        }
+    }
+}
+
+/// Writes patches in order, and warns once if that fails.
+async fn save(shared: &Shared, mut patches: mpsc::UnboundedReceiver<Patch>) {
+    let mut has_warned = false;
+    while let Some(patch) = patches.recv().await {
+        let path = path(shared, patch.file);
+        let change = move |found: io::Result<store::Members>| {
+            let mut members = match found {
+                Err(error) if error.kind() != io::ErrorKind::InvalidData => return Err(error),
+                found => found.ok().filter(|_| !patch.clear).unwrap_or_default(),
+            };
+            patch.members.into_iter().try_for_each(|(key, json)| store::set(&mut members, key, json)).map(|()| members)
+        };
+        if let Err(error) = store::update(path.clone(), LOCK_STALE, change).await
+            && !std::mem::replace(&mut has_warned, true)
+        {
+            shared.embedder.warn(format!(
+                "MCP: cannot write {} ({error}). Everything works, but tools are not remembered until it can.",
+                path.display()
+            ));
+        }
+    }
+}

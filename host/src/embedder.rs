@@ -1,0 +1,99 @@
+//! What the host tells the program that embeds it, and asks of it.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::Serialize;
+use tokio::sync::oneshot;
+
+use crate::locked;
+use crate::wit::dialogs::{Answer, Dialog};
+use crate::wit::registration::Notice;
+
+/// Something that the embedder must answer with [`Bridge::answer`](crate::Bridge::answer).
+#[derive(Debug, Serialize)]
+pub enum Question {
+    Dialog(Dialog),
+    /// Show this sign-in URL. Answer with the redirect if the user pastes it, or decline to cancel.
+    SignIn(String),
+    /// Answer with the current token of this model provider.
+    ProviderToken(String),
+}
+
+/// What a [`Bridge`](crate::Bridge) tells its embedder. A query's events come before its reply.
+#[derive(Debug, Serialize)]
+pub enum Event {
+    Notice(Notice),
+    /// `server` is set by the host, so an instance cannot ask in another's name.
+    Ask {
+        id: u64,
+        server: String,
+        question: Question,
+    },
+    /// The question no longer needs an answer.
+    Withdraw(u64),
+    /// A process group has started or ended. Should the host be killed, the embedder can end those left.
+    Process {
+        group: u32,
+        running: bool,
+    },
+    /// Traffic, with secrets masked, if [`Options::trace`](crate::Options::trace) is set.
+    Trace {
+        server: String,
+        text: String,
+    },
+}
+
+pub struct Embedder {
+    listener: Box<dyn Fn(Event) + Send + Sync>,
+    last_id: AtomicU64,
+    open: Mutex<HashMap<u64, oneshot::Sender<Answer>>>,
+}
+
+/// Runs a closure when dropped, so also when the future that holds it is cancelled.
+pub struct Finally<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+impl Embedder {
+    pub fn new(listener: Box<dyn Fn(Event) + Send + Sync>) -> Self {
+        Self { listener, last_id: AtomicU64::new(0), open: Mutex::default() }
+    }
+
+    /// A number that no other question, call or query has.
+    pub fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn tell(&self, event: Event) {
+        (self.listener)(event);
+    }
+
+    pub fn warn(&self, text: String) {
+        self.tell(Event::Notice(Notice::Warning(text)));
+    }
+
+    /// Dropping the future withdraws the question.
+    pub async fn ask(&self, server: &str, question: Question) -> Answer {
+        let (id, (sender, answer)) = (self.next_id(), oneshot::channel());
+        locked(&self.open).insert(id, sender);
+        let _withdrawal = Finally(|| {
+            if locked(&self.open).remove(&id).is_some() {
+                self.tell(Event::Withdraw(id));
+            }
+        });
+        self.tell(Event::Ask { id, server: server.to_owned(), question });
+        answer.await.unwrap_or(Answer::Dismissed)
+    }
+
+    pub fn answer(&self, id: u64, answer: Answer) {
+        if let Some(sender) = locked(&self.open).remove(&id) {
+            let _ = sender.send(answer);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Reading and replacing whole files, the folders that they are in, and the config role's access to both.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use anyhow::Context;
+
+use crate::instance::{Access, State, denied};
+use crate::wit::config::Folders;
+use crate::wit::files::{self, Stamp};
+
+const MAX_CONFIG_BYTES: u64 = 64 << 20;
+/// For the cache and the pins, which hold the listings of every server.
+pub const MAX_STORE_BYTES: u64 = 256 << 20;
+
+pub fn folders() -> anyhow::Result<Folders> {
+    let home = std::env::home_dir().context("the home folder is not known; set HOME")?;
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let agent = match variable("PI_CODING_AGENT_DIR") {
+        Some(path) => std::path::absolute(path.strip_prefix("~").map_or(path.clone(), |rest| home.join(rest)))?,
+        None => home.join(".pi").join("agent"),
+    };
+    let app_config = match std::env::consts::OS {
+        "macos" => home.join("Library/Application Support"),
+        "windows" => variable("APPDATA").unwrap_or(home.join("AppData/Roaming")),
+        _ => variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")),
+    };
+    let text = |path: &Path| path.components().collect::<PathBuf>().to_string_lossy().into_owned();
+    Ok(Folders {
+        home: text(&home),
+        pi: text(agent.parent().unwrap_or(&agent)),
+        agent: text(&agent),
+        app_config: text(&app_config),
+    })
+}
+
+/// `None` if there is no such file.
+pub fn read(path: &Path, max_bytes: u64) -> io::Result<Option<Vec<u8>>> {
+    let size = match fs::metadata(path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        // Opening a pipe would block, and a device has no end.
+        Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("not a regular file")),
+        metadata => metadata?.len(),
+    };
+    if size > max_bytes {
+        return Err(io::Error::other(format!("larger than the limit of {} MiB", max_bytes >> 20)));
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    fs::File::open(path)?.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Replaces a file in one step, so that a crash leaves the old one or the new one. The file is private.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with(path, bytes, None)
+}
+
+fn replace_with(path: &Path, bytes: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
+    // A file that links into a dotfiles repository stays a link.
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_private_folder(folder)?;
+    let mut file = tempfile::Builder::new().prefix(".pi-mcp-").tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    permissions.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+pub fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let modified_ms = metadata.modified().ok()?.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
+    Some(Stamp { size: metadata.len(), modified_ms })
+}
+
+impl files::Host for State {
+    async fn read(&mut self, path: String) -> wasmtime::Result<Result<Option<Vec<u8>>, String>> {
+        let Access::Config { .. } = self.access else { return Err(denied("files.read")) };
+        Ok(read(path.as_ref(), MAX_CONFIG_BYTES).map_err(|error| error.to_string()))
+    }
+
+    async fn stat(&mut self, path: String) -> wasmtime::Result<Option<Stamp>> {
+        let Access::Config { .. } = self.access else { return Err(denied("files.stat")) };
+        Ok(stamp(path.as_ref()))
+    }
+
+    async fn write(&mut self, path: String, bytes: Vec<u8>) -> wasmtime::Result<Result<(), String>> {
+        let Access::Config { may_write: true } = self.access else { return Err(denied("files.write")) };
+        Ok(match fs::metadata(&path).ok().map(|metadata| metadata.permissions()) {
+            Some(permissions) if permissions.readonly() => Err("the file is read-only".into()),
+            permissions => replace_with(path.as_ref(), &bytes, permissions).map_err(|error| error.to_string()),
+        })
+    }
+}

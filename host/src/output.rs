@@ -1,0 +1,217 @@
+//! The one exit to the model: cuts text to size, and saves what does not fit in private files.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::wit::connection::{Block, Fault, Outcome};
+
+/// pi's own limits for a tool's output.
+const MAX_BYTES: usize = 50_000;
+const MAX_LINES: usize = 2000;
+/// Kept free for the note that says what was cut.
+const NOTE_BYTES: usize = 600;
+const NOTE_LINES: usize = 4;
+/// The end gets this share, because that is where a log has its error.
+const TAIL_SHARE: usize = 5;
+/// Images and files of one result.
+const MAX_MEDIA: usize = 100;
+const FILE_PREFIX: &str = "pi-mcp-output-";
+const FILE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+/// A block of a result, in pi's shape.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+pub enum Content {
+    Text { text: String },
+    Image { mime_type: String, data: String },
+}
+
+/// A result as it may be shown to a model.
+#[derive(Debug, Serialize)]
+pub struct Output {
+    pub content: Vec<Content>,
+    pub fault: Option<Fault>,
+    /// The uncut result, if it was asked for.
+    pub whole: Option<Box<RawValue>>,
+    /// The file with the whole text, if that was cut.
+    pub saved: Option<PathBuf>,
+}
+
+/// An outcome of one text.
+pub fn text(text: String, fault: Option<Fault>) -> Outcome {
+    Outcome { blocks: vec![Block::Text(text.into_bytes())], fault, whole_json: None }
+}
+
+/// With `limited`, the text of all blocks together is cut to size.
+pub async fn deliver(outcome: Outcome, limited: bool) -> Output {
+    let size = |block: &Block| match block {
+        Block::Text(bytes) => bytes.len(),
+        _ => MAX_BYTES,
+    };
+    // Files are written, and much JSON is checked, off the thread that serves every call.
+    if outcome.blocks.iter().map(size).sum::<usize>() + outcome.whole_json.as_ref().map_or(0, String::len) < MAX_BYTES {
+        return convert(outcome, limited);
+    }
+    let converted = tokio::task::spawn_blocking(move || convert(outcome, limited)).await;
+    converted.unwrap_or_else(|error| convert(text(error.to_string(), Some(Fault::Unavailable)), limited))
+}
+
+fn convert(outcome: Outcome, limited: bool) -> Output {
+    let (mut blocks, mut media) = (outcome.blocks, 0);
+    for block in blocks.iter_mut().filter(|block| !matches!(block, Block::Text(_))) {
+        media += 1;
+        let note = match block {
+            _ if media > MAX_MEDIA => format!("[Left out: more than {MAX_MEDIA} images and files]"),
+            Block::Attachment(file) => match save(&file.extension, [&file.bytes[..]]) {
+                Ok(path) => format!("[{} is saved at {}]", file.label, path.display()),
+                Err(error) => format!("[{} could not be saved: {error}]", file.label),
+            },
+            _ => continue,
+        };
+        *block = Block::Text(note.into_bytes());
+    }
+    let texts: Vec<&[u8]> = blocks
+        .iter()
+        .filter_map(|block| if let Block::Text(bytes) = block { Some(&bytes[..]) } else { None })
+        .collect();
+    let (cut, saved) = limited.then(|| cut(&texts)).flatten().unzip();
+    let is_cut = cut.is_some();
+    let keep = |block| match block {
+        Block::Text(bytes) if !is_cut => {
+            Some(Content::Text { text: String::from_utf8(bytes).unwrap_or_else(|_| "[Left out: not UTF-8]".into()) })
+        }
+        Block::Image(image) => Some(Content::Image { mime_type: image.mime_type, data: image.base64 }),
+        _ => None,
+    };
+    let content =
+        cut.map(|text| Content::Text { text }).into_iter().chain(blocks.into_iter().filter_map(keep)).collect();
+    // It is spliced into a message of one line, so it must be JSON, where a line break is only space.
+    let one_line =
+        |json: String| if memchr::memchr(b'\n', json.as_bytes()).is_some() { json.replace('\n', " ") } else { json };
+    let whole = outcome.whole_json.and_then(|json| RawValue::from_string(one_line(json)).ok());
+    Output { content, fault: outcome.fault, whole, saved: saved.flatten() }
+}
+
+/// The start and the end of the texts, with a note between, and the file that has them whole. `None` if they fit.
+fn cut(texts: &[&[u8]]) -> Option<(String, Option<PathBuf>)> {
+    let parts = || texts.iter().flat_map(|text| [b"\n", *text]).skip(1);
+    let bytes: usize = parts().map(<[u8]>::len).sum();
+    let lines = 1 + parts().map(|part| memchr::memchr_iter(b'\n', part).count()).sum::<usize>();
+    if bytes <= MAX_BYTES && lines <= MAX_LINES {
+        return None;
+    }
+    let (room_bytes, room_lines) = (MAX_BYTES - NOTE_BYTES, MAX_LINES - NOTE_LINES);
+    let (tail_bytes, tail_lines) = (room_bytes / TAIL_SHARE, room_lines / TAIL_SHARE);
+    let head = take(
+        texts.iter().flat_map(|text| b"\n".iter().chain(*text)).skip(1),
+        room_bytes - tail_bytes,
+        room_lines - tail_lines,
+    );
+    let mut tail = take(
+        texts.iter().flat_map(|text| b"\n".iter().chain(*text)).rev(),
+        tail_bytes.min(bytes - head.len()),
+        tail_lines,
+    );
+    tail.reverse();
+    let saved = save("txt", parts());
+    let place = match &saved {
+        Ok(path) => format!("The whole text is in {}", path.display()),
+        Err(error) => format!("The whole text could not be saved ({error}), so ask for less"),
+    };
+    // Leaves out a character that a cut went through.
+    let valid = |bytes: &[u8]| bytes.utf8_chunks().map(|chunk| chunk.valid()).collect::<String>();
+    Some((
+        format!(
+            "{}\n\n[Cut here: the output has {bytes} bytes in {lines} lines. {place}]\n\n{}",
+            valid(&head),
+            valid(&tail)
+        ),
+        saved.ok(),
+    ))
+}
+
+fn take<'a>(bytes: impl Iterator<Item = &'a u8>, max_bytes: usize, max_lines: usize) -> Vec<u8> {
+    let mut lines = 1;
+    let fits = |byte: &u8| {
+        lines += usize::from(*byte == b'\n');
+        lines <= max_lines
+    };
+    bytes.copied().take(max_bytes).take_while(fits).collect()
+}
+
+/// Only the user can read the file.
+fn save<'a>(extension: &str, parts: impl IntoIterator<Item = &'a [u8]>) -> io::Result<PathBuf> {
+    let extension: String = extension.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
+    let mut file =
+        io::BufWriter::new(tempfile::Builder::new().prefix(FILE_PREFIX).suffix(&format!(".{extension}")).tempfile()?);
+    parts.into_iter().try_for_each(|part| file.write_all(part))?;
+    Ok(file.into_inner()?.keep()?.1)
+}
+
+pub fn remove_old_files() {
+    for entry in std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(FILE_PREFIX) && age().is_some_and(|age| age > FILE_LIFETIME)
+        {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    /// What the model gets for these texts, and what the file holds.
+    fn shown(texts: &[String]) -> (String, Option<String>) {
+        let output = convert(
+            Outcome {
+                blocks: texts.iter().map(|text| Block::Text(text.clone().into())).collect(),
+                fault: None,
+                whole_json: None,
+            },
+            true,
+        );
+        let text = |content: &Content| if let Content::Text { text } = content { text.clone() } else { String::new() };
+        let file =
+            output.saved.map(|path| (std::fs::read_to_string(&path).unwrap(), std::fs::remove_file(path).unwrap()).0);
+        (output.content.iter().map(text).collect::<Vec<_>>().join("\n"), file)
+    }
+
+    #[test]
+    fn text_at_each_limit_passes_and_one_more_is_cut() {
+        assert_eq!(shown(&["a".repeat(MAX_BYTES)]).1, None);
+        assert_eq!(shown(&["\n".repeat(MAX_LINES - 1)]).1, None);
+        assert!(shown(&["a".repeat(MAX_BYTES + 1)]).1.is_some());
+        assert!(shown(&["\n".repeat(MAX_LINES)]).1.is_some());
+    }
+
+    /// With `FUZZ_SECONDS` set, it runs that long from a random seed.
+    #[test]
+    fn property_output_fits_and_nothing_is_lost() {
+        let until = std::env::var("FUZZ_SECONDS")
+            .ok()
+            .map(|seconds| Instant::now() + Duration::from_secs(seconds.parse().unwrap()));
+        let mut rng = if until.is_some() { fastrand::Rng::new() } else { fastrand::Rng::with_seed(1) };
+        println!("seed {}", rng.get_seed());
+        let rounds =
+            (0..).take_while(|&round| until.map_or(round < 300, |until| Instant::now() < until)).inspect(|_| {
+                let mut text =
+                    || ["a", "é\n", "😀", "日本語 words\r\n", "\n"][rng.usize(..5)].repeat(rng.usize(..6000));
+                let texts = [text(), text(), text()];
+                let ((text, file), whole) = (shown(&texts), texts.join("\n"));
+                assert!(text.len() <= MAX_BYTES && text.split('\n').count() <= MAX_LINES);
+                assert_eq!(file.as_ref().unwrap_or(&text), &whole);
+                if let Some((head, rest)) = text.split_once("\n\n[Cut here") {
+                    assert!(whole.starts_with(head) && whole.ends_with(rest.split_once("]\n\n").unwrap().1));
+                }
+            });
+        println!("{} inputs", rounds.count());
+    }
+}
