@@ -1,0 +1,142 @@
+// The slash commands: /mcp and its actions, /mcp-reload, /mcp-cache-clear and /mcporter.
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import type { ServerRow } from "./protocol.ts";
+import { messageOf, type Session } from "./session.ts";
+
+/** Outside the terminal a command must return, though the sign-in may go on in the browser. */
+const LOGIN_WAIT_MS = 5000;
+
+interface Action {
+  about: string;
+  /** Which servers it can be done to, if it takes one. */
+  fits?: (row: ServerRow) => boolean;
+  run: (argument: string, ctx: ExtensionCommandContext) => Promise<string | undefined>;
+}
+
+export async function reconnect(session: Session, server: string | null): Promise<string> {
+  const consents = await session.configure();
+  await session.dialogs.consent(consents);
+  return (await session.query("Restart", server)).Text || "No MCP servers are configured.";
+}
+
+export async function logIn(session: Session, server: string): Promise<string> {
+  return `Signed in. ${(await session.request("LogIn", server)).Text}`;
+}
+
+export async function logOut(session: Session, server: string): Promise<string> {
+  if (!(await session.request("LogOut", server))) return `No sign-in is stored for ${server}.`;
+  return `Signed out. ${(await session.query("Restart", server)).Text}`;
+}
+
+function actions(session: Session): Record<string, Action> {
+  const row = async (name: string): Promise<ServerRow> => {
+    const found = (await session.overview()).servers.find((server) => server.name === name);
+    if (!found) throw new Error(`No MCP server is named ${name}. /mcp lists them.`);
+    return found;
+  };
+  return {
+    login: {
+      about: "Sign in to a server",
+      fits: (server) => server.can_sign_in,
+      async run(server, ctx) {
+        const signedIn = report(session, () => logIn(session, server));
+        const patience = new Promise((resolve) => ctx.mode === "rpc" && setTimeout(resolve, LOGIN_WAIT_MS).unref());
+        await Promise.race([signedIn, patience]);
+        return undefined;
+      },
+    },
+    logout: { about: "Delete a server's sign-in", fits: (server) => server.can_sign_in, run: (server) => logOut(session, server) },
+    reconnect: { about: "Start a server afresh", fits: (server) => server.enabled, run: (server) => reconnect(session, server) },
+    enable: { about: "Enable a server", fits: (server) => !server.enabled, run: async (name) => session.set(await row(name), "enabled", true) },
+    disable: { about: "Disable a server", fits: (server) => server.enabled, run: async (name) => session.set(await row(name), "enabled", false) },
+    changes: {
+      about: "Show how a server's tools have changed",
+      fits: (server) => server.changes !== null,
+      async run(name) {
+        const { changes } = await row(name);
+        return changes ? `${changes}\n\nTo accept them: /mcp accept ${name}` : `No tool of ${name} has changed.`;
+      },
+    },
+    accept: { about: "Accept a server's changed tools", fits: (server) => server.changes !== null, run: async (name) => (await session.query("AcceptChanges", name)).Text },
+    trust: {
+      about: "Review this project's MCP files",
+      async run() {
+        const consents = await session.configure();
+        await session.dialogs.consent(consents, true);
+        return consents.length > 0 ? undefined : "No file of this project waits for your consent.";
+      },
+    },
+    import: { about: "Copy another client's servers", run: (client) => session.edit({ Adopt: client }) },
+    setup: { about: "Stop pi's warning that its built-in MCP is replaced", run: () => session.edit("DisableBuiltin") },
+    status: { about: "List the servers as text", run: async () => (await session.overview()).text },
+  };
+}
+
+async function report(session: Session, work: () => Promise<string | undefined>): Promise<void> {
+  try {
+    const done = await work();
+    if (done) session.notify(done);
+  } catch (error) {
+    session.notify(messageOf(error), "error");
+  }
+}
+
+/** The server for an action that was given none: the only one that it can mean, or the user's choice. */
+async function pick(session: Session, ctx: ExtensionCommandContext, word: string, fits: (row: ServerRow) => boolean): Promise<string | undefined> {
+  const candidates = (await session.overview()).servers.filter(fits);
+  if (candidates.length === 0) throw new Error(`There is no MCP server for /mcp ${word}.`);
+  const urgent = candidates.filter(({ health }) => health === "Attention");
+  const names = (urgent.length === 1 ? urgent : candidates).map(({ name }) => name);
+  return names.length === 1 ? names[0] : ctx.ui.select(`/mcp ${word}: which server?`, names);
+}
+
+export function registerCommands(session: Session): void {
+  const { pi } = session;
+  const all = actions(session);
+  const completeServer = async (before: string, start: string, fits: (row: ServerRow) => boolean): Promise<AutocompleteItem[]> => {
+    const servers = (await session.overview().catch(() => undefined))?.servers ?? [];
+    return servers.filter((row) => fits(row) && row.name.startsWith(start)).map(({ name, state }) => ({ value: before + name, label: name, description: state }));
+  };
+  const split = (line: string): [string, string] => {
+    const [word = "", ...rest] = line.trim().split(/\s+/);
+    return [word, rest.join(" ")];
+  };
+
+  pi.registerCommand("mcp", {
+    description: "Show and manage MCP servers",
+    getArgumentCompletions(line) {
+      const [word, start] = split(line);
+      const fits = all[word]?.fits;
+      if (line.trimStart().includes(" ")) return fits ? completeServer(`${word} `, start, fits) : null;
+      const matching = Object.entries(all).filter(([name]) => name.startsWith(word));
+      return matching.map(([name, { about, fits }]) => ({ value: fits ? `${name} ` : name, label: name, description: about }));
+    },
+    handler: (line, ctx) =>
+      report(session, async () => {
+        const [word, argument] = split(line);
+        if (!word && ctx.mode === "tui") return (await import("./panel.ts")).showPanel(session, ctx);
+        const action = Object.hasOwn(all, word || "status") ? all[word || "status"] : undefined;
+        if (!action) throw new Error(`/mcp takes one of: ${Object.keys(all).join(", ")}.`);
+        const chosen = argument || (action.fits ? await pick(session, ctx, word, action.fits) : "");
+        return chosen === undefined ? undefined : action.run(chosen, ctx);
+      }),
+  });
+  pi.registerCommand("mcp-reload", {
+    description: "Read the MCP config again, and restart one server or all",
+    getArgumentCompletions: (start) => completeServer("", start, (row) => row.enabled),
+    handler: (server) => report(session, () => reconnect(session, server.trim() || null)),
+  });
+  pi.registerCommand("mcp-cache-clear", {
+    description: "Forget the cached tool lists of MCP servers",
+    handler: () => report(session, async () => (await session.query("Forget", null)).Text),
+  });
+  pi.registerCommand("mcporter", {
+    description: "Show the exposure policy of the mcporter tool: /mcporter status",
+    handler: () =>
+      report(session, async () => {
+        await session.request("Policy", session.context);
+        return (await session.query("PolicyStatus", null)).Text;
+      }),
+  });
+}

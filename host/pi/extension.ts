@@ -1,0 +1,77 @@
+// Wires a session to pi's events.
+import type { BeforeAgentStartEvent, BeforeAgentStartEventResult, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { registerCommands } from "./commands.ts";
+import { renderers } from "./draw.ts";
+import type { Consent, Kit } from "./protocol.ts";
+import { messageOf, Session } from "./session.ts";
+
+/** A client that never answers dialogs must not hold up a prompt. */
+const CONSENT_WAIT_MS = 1000;
+const OWN_TOOLS = /^(mcp__.+__.|mcporter$|list_mcp_resources$|list_mcp_resource_templates$|read_mcp_resource$)/;
+
+export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
+  const flags = kit.agent.parseArgs(process.argv.slice(2));
+  if (flags.noMcp) return;
+  const session = new Session(pi, kit, flags);
+  const { registry } = session;
+  const complain = (error: unknown): void => session.notify(`MCP: ${messageOf(error)}`, "error");
+  let asking: Promise<void> | undefined;
+  const ask = (consents: Consent[]): void => {
+    if (consents.length === 0) return;
+    asking = Promise.race([session.dialogs.consent(consents).catch(complain), new Promise<void>((resolve) => setTimeout(resolve, CONSENT_WAIT_MS).unref())]);
+  };
+
+  registerCommands(session);
+  // By name, so that the calls of a resumed session are drawn even if their tool is gone.
+  pi.registerToolRenderer((name, next) => {
+    if (!OWN_TOOLS.test(name)) return next();
+    const label = registry.tools.get(name)?.label ?? name.replace(/^mcp__(.+?)__/, "$1.");
+    const others = next();
+    return others?.renderCall || others?.renderResult ? others : renderers(kit, label);
+  });
+
+  pi.on("session_start", async (event, ctx) => {
+    await session.start(ctx).then(ask, complain);
+    if (event.reason === "startup" && ctx.mode === "tui" && !pi.getSettings().extensions?.includes("-builtin:mcp")) {
+      session.notify("pi-mcp-wasm replaces pi's built-in MCP support. Run /mcp setup once to stop pi's warning about that.");
+    }
+  });
+  pi.on("session_shutdown", () => session.close());
+  pi.on("mcp_servers_change", async () => {
+    if (session.ctx) await session.configure().catch(complain);
+  });
+  pi.on("before_agent_start", async (event) => {
+    await asking;
+    return brief(session, event, ask).catch((error) => void complain(error));
+  });
+  pi.on("tool_execution_start", ({ toolCallId, toolName, args }) => {
+    if (registry.tools.has(toolName)) registry.calls.note(toolCallId, args);
+  });
+  pi.on("tool_execution_end", ({ toolCallId }) => registry.calls.forget(toolCallId));
+  // A tool that looks through all others, as tool_search does, waits for those still on their way.
+  pi.on("tool_call", async ({ toolName, input }, ctx) => {
+    if (!registry.hasPending) return;
+    const reach = pi.getAllTools().find(({ name }) => name === toolName)?.reachesTools?.(input as Record<string, unknown>);
+    if (reach?.length) await session.query("Discover", null, ctx.signal).catch(() => {});
+  });
+
+  // Registering is cheap while pi loads, and later rebuilds its registry for each tool. So the cached tools
+  // of the user's own servers are registered now. A failure shows at the session's start, which tries again.
+  await (async () => session.configure())().catch(() => {});
+}
+
+async function brief(session: Session, event: BeforeAgentStartEvent, ask: (consents: Consent[]) => void): Promise<BeforeAgentStartEventResult | undefined> {
+  const { pi } = session;
+  const { sections } = event.systemPromptOptions;
+  const active = pi.getActiveTools();
+  // pi's codemode lists the namespaces in a section of its own, though perhaps only after this handler.
+  const namespaces_listed = sections.codemode !== undefined || (active.includes("codemode") && pi.getAllTools().some((tool) => tool.name === "codemode" && tool.sourceInfo.source === "builtin"));
+  const consent = await session.request("Policy", session.context);
+  if (consent) ask([consent]);
+  const { Briefing } = await session.query("Turn", { prompt: "prompt" in event ? event.prompt : "", proxy_active: active.includes("mcporter"), namespaces_listed });
+  for (const [name, text] of [["mcp_servers", Briefing.servers_section], ["mcporter", Briefing.index_section]] as const) {
+    if (text) sections[name] = text;
+    else delete sections[name];
+  }
+  return Briefing.matches ? { message: { customType: "mcporter-match", content: Briefing.matches, display: false } } : undefined;
+}

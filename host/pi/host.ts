@@ -1,0 +1,151 @@
+// The host process, and requests to it.
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { locate } from "./locate.ts";
+import type { Answer, HostEvent, Incoming, Orders, Outgoing } from "./protocol.ts";
+
+/** The host gives each server two seconds to end. Past this it finishes without being waited for. */
+const CLOSE_WAIT_MS = 4000;
+const STDERR_TAIL_CHARS = 2000;
+
+export interface RequestOptions {
+  signal?: AbortSignal;
+  onProgress?: (text: string) => void;
+}
+
+interface Pending extends RequestOptions {
+  resolve: (value: never) => void;
+  reject: (error: Error) => void;
+}
+
+const wellFormed = (_key: string, value: unknown): unknown => (typeof value === "string" ? value.toWellFormed() : value);
+
+/** One run of the host. It does not keep pi from exiting, and ends by itself when pi does. */
+export class Host {
+  /** Why it ended, once it has. */
+  ended: Error | undefined;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #exited: Promise<void>;
+  readonly #onEvent: (event: HostEvent) => void;
+  readonly #pending = new Map<number, Pending>();
+  readonly #watched = new WeakSet<AbortSignal>();
+  readonly #groups = new Set<number>();
+  #lastId = 0;
+  #unsent = "";
+  #unread = "";
+
+  constructor(excluded: string[], onEvent: (event: HostEvent) => void) {
+    const { program, args } = locate();
+    this.#onEvent = onEvent;
+    // Detached, so that a signal to pi's process group leaves it alive to end the servers.
+    const child = spawn(program, [...args, "serve", ...excluded.map((pattern) => `--exclude=${pattern}`)], { detached: true, windowsHide: true });
+    this.#child = child;
+    let stderr = "";
+    child.stdin.on("error", () => {});
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      stderr = (stderr + text).slice(-STDERR_TAIL_CHARS);
+    });
+    child.stdout.setEncoding("utf8").on("data", (text: string) => this.#read(text));
+    this.#exited = new Promise((resolve) => {
+      const end = (cause: string): void => resolve(this.#end(`${cause}${stderr && `: ${stderr.trim()}`}`));
+      child.on("error", (error) => end(error.message)).on("close", (status, signal) => end(signal ?? `status ${status}`));
+    });
+    for (const stream of [child.stdin, child.stderr]) (stream as unknown as Socket).unref?.();
+    this.#hold(false);
+  }
+
+  request<K extends keyof Orders>(kind: K, input: Orders[K][0], options?: RequestOptions): Promise<Orders[K][1]> {
+    const signal = options?.signal;
+    if (this.ended || signal?.aborted) return Promise.reject(this.ended ?? new Error("The call was cancelled before it was sent."));
+    if (signal && !this.#watched.has(signal)) this.#watch(signal);
+    const id = ++this.#lastId;
+    if (this.#pending.size === 0) this.#hold(true);
+    this.#send({ Request: [id, { [kind]: input }] });
+    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject, signal, onProgress: options?.onProgress }));
+  }
+
+  answer(id: number, answer: Answer): void {
+    this.#send({ Answer: [id, answer] });
+  }
+
+  /** Resolves once the servers have ended. */
+  async close(): Promise<void> {
+    this.#child.stdin.end();
+    let timer: NodeJS.Timeout | undefined;
+    const patience = new Promise((resolve) => {
+      timer = setTimeout(resolve, CLOSE_WAIT_MS);
+    });
+    await Promise.race([this.#exited, patience]);
+    clearTimeout(timer);
+  }
+
+  /** One listener serves all the calls of a turn, which share their signal. */
+  #watch(signal: AbortSignal): void {
+    this.#watched.add(signal);
+    const cancel = (): void => {
+      for (const [id, pending] of this.#pending) {
+        if (pending.signal !== signal) continue;
+        this.#send({ Cancel: id });
+        this.#take(id)?.reject(new Error("The call was cancelled. It may have taken effect."));
+      }
+    };
+    signal.addEventListener("abort", cancel, { once: true });
+  }
+
+  /** Whether pi's event loop stays alive for the host. */
+  #hold(held: boolean): void {
+    for (const handle of [this.#child, this.#child.stdout as unknown as Socket]) held ? handle.ref?.() : handle.unref?.();
+  }
+
+  /** Messages of one tick go out in one write. */
+  #send(message: Outgoing): void {
+    const line = JSON.stringify(message);
+    if (!this.#unsent) process.nextTick(this.#flush);
+    // Half a surrogate pair is not text that Rust can read.
+    this.#unsent += `${line.includes("\\ud") ? JSON.stringify(message, wellFormed) : line}\n`;
+  }
+
+  readonly #flush = (): void => {
+    this.#child.stdin.write(this.#unsent);
+    this.#unsent = "";
+  };
+
+  #read(text: string): void {
+    let start = 0;
+    for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", start)) {
+      const line = this.#unread + text.slice(start, end);
+      this.#unread = "";
+      start = end + 1;
+      this.#receive(JSON.parse(line));
+    }
+    this.#unread += text.slice(start);
+  }
+
+  #receive(message: Incoming): void {
+    if ("Done" in message) this.#take(message.Done[0])?.resolve(message.Done[1] as never);
+    else if ("Failed" in message) this.#take(message.Failed[0])?.reject(new Error(message.Failed[1]));
+    else if ("Progress" in message) this.#pending.get(message.Progress[0])?.onProgress?.(message.Progress[1]);
+    else if ("Process" in message.Event) this.#groups[message.Event.Process.running ? "add" : "delete"](message.Event.Process.group);
+    else this.#onEvent(message.Event);
+  }
+
+  #take(id: number): Pending | undefined {
+    const pending = this.#pending.get(id);
+    if (this.#pending.delete(id) && this.#pending.size === 0) this.#hold(false);
+    return pending;
+  }
+
+  #end(cause: string): void {
+    this.ended ??= new Error(`The MCP host ended (${cause}). The outcome of an open call is unknown. The next call starts it again.`);
+    for (const [id] of this.#pending) this.#take(id)?.reject(this.ended);
+    // A host that was killed could not end its servers. On Windows their job object does.
+    for (const group of process.platform === "win32" ? [] : this.#groups) {
+      try {
+        process.kill(-group, "SIGKILL");
+      } catch {
+        // It has already gone.
+      }
+    }
+    this.#groups.clear();
+  }
+}
