@@ -1,6 +1,15 @@
 // Builds dist/: the component, this platform's host with the component precompiled, and the shim as JavaScript.
 // It needs no npm package, because pi installs from git without the dev dependencies.
-import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { stripTypeScriptTypes } from "node:module";
 import { join } from "node:path";
 import { ask, ROOT, run, stop, TARGET } from "./tools.mjs";
@@ -12,7 +21,9 @@ const quietly = { stdio: ["ignore", 2, 2] };
 
 const libraries = ask("rustc", ["--print", "target-libdir", "--target", WASM]);
 if (!libraries) {
-  stop("building from source needs Rust 1.95 or later (https://rustup.rs). Without Rust, use: pi install npm:pi-mcp-wasm");
+  stop(
+    "building from source needs Rust 1.95 or later (https://rustup.rs). Without Rust, use: pi install npm:pi-mcp-wasm",
+  );
 }
 if (!existsSync(libraries)) run("rustup", ["target", "add", WASM], quietly);
 run("cargo", ["build", "--locked", "-p", "bridge", "--profile", "component", "--target", WASM], quietly);
@@ -29,7 +40,9 @@ const program = process.platform === "win32" ? "pi-mcp.exe" : "pi-mcp";
 mkdirSync(folder, { recursive: true });
 install(join(TARGET, WASM, "component/bridge.wasm"), join(dist, "bridge.wasm"));
 install(join(TARGET, "release", program), join(folder, program));
-run(join(folder, program), ["precompile", "--component", join(dist, "bridge.wasm")], { stdio: ["ignore", "ignore", 2] });
+run(join(folder, program), ["precompile", "--component", join(dist, "bridge.wasm")], {
+  stdio: ["ignore", "ignore", 2],
+});
 
 rmSync(join(dist, "pi"), { recursive: true, force: true });
 mkdirSync(join(dist, "pi"));

@@ -11,7 +11,9 @@ function newEnoughNode() {
   const node = join(prefix, process.platform === "win32" ? "node.exe" : "bin/node");
   if (existsSync(node)) return node;
   if (!ask("micromamba", ["--version"])) {
-    stop(`pi needs Node 22.19 or later, and this is ${process.versions.node}. Install a newer one, or micromamba to have it fetched.`);
+    stop(
+      `pi needs Node 22.19 or later, and this is ${process.versions.node}. Install a newer one, or micromamba to have it fetched.`,
+    );
   }
   run("micromamba", ["create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", "nodejs=24"]);
   return node;

@@ -10,11 +10,20 @@ const { locate } = await import("../dist/pi/locate.js");
 
 const cwd = process.env.INIT_CWD ?? process.cwd();
 const { program, args } = locate();
-const { servers, problems } = JSON.parse(spawnSync(program, [...args, "list", "--cached", "--json"], { cwd, encoding: "utf8" }).stdout);
+const { servers, problems } = JSON.parse(
+  spawnSync(program, [...args, "list", "--cached", "--json"], { cwd, encoding: "utf8" }).stdout,
+);
 const extensions = [ROOT];
 if (servers.length + problems.length === 0) {
-  const entry = { command: process.execPath, args: [join(ROOT, "node_modules/@modelcontextprotocol/server-everything/dist/index.js")], exposure: "direct" };
+  const entry = {
+    command: process.execPath,
+    args: [join(ROOT, "node_modules/@modelcontextprotocol/server-everything/dist/index.js")],
+    exposure: "direct",
+  };
   extensions.push(join(TARGET, "everything.mjs"));
-  writeFileSync(extensions[1], `export default (pi) => pi.registerMcpServer("everything", ${JSON.stringify(entry)});\n`);
+  writeFileSync(
+    extensions[1],
+    `export default (pi) => pi.registerMcpServer("everything", ${JSON.stringify(entry)});\n`,
+  );
 }
 run(process.execPath, [PI, ...extensions.flatMap((path) => ["-e", path]), ...process.argv.slice(2)], { cwd });

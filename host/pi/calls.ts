@@ -34,7 +34,9 @@ export function toResult({ content, fault, whole, saved }: Output): AgentToolRes
 /** Whether pi's coercion could change the meaning of something in here: a null, a fraction, many digits. */
 function isFragile(value: unknown): boolean {
   if (typeof value === "object") return value === null || Object.values(value).some(isFragile);
-  return typeof value === "string" ? value.length < 64 && /^\s*-?(\d{16}|\d*\.\d)/.test(value) : typeof value === "number" && !Number.isInteger(value);
+  return typeof value === "string"
+    ? value.length < 64 && /^\s*-?(\d{16}|\d*\.\d)/.test(value)
+    : typeof value === "number" && !Number.isInteger(value);
 }
 
 export class Calls {
@@ -67,16 +69,29 @@ export class Calls {
       return async (id, input, signal) => {
         const { server, uri } = input as { server: string; uri: string };
         await session.query("ResourceServers", server, signal);
-        return toResult(await session.request("Call", [server, { operation: { ReadResource: uri }, whole: parentOf(id) !== undefined }], { signal }));
+        return toResult(
+          await session.request(
+            "Call",
+            [server, { operation: { ReadResource: uri }, whole: parentOf(id) !== undefined }],
+            { signal },
+          ),
+        );
       };
     }
     if ("Placeholder" in behaviour) {
-      return async (_id, _input, signal) => toResult(await session.request("Limit", (await session.query("Discover", behaviour.Placeholder, signal)).Text));
+      return async (_id, _input, signal) =>
+        toResult(await session.request("Limit", (await session.query("Discover", behaviour.Placeholder, signal)).Text));
     }
     return (id, input, signal, onUpdate) => this.#call(behaviour.Remote, id, input, signal, onUpdate);
   }
 
-  #call(remote: Remote, id: string, input: unknown, signal: AbortSignal | undefined, onUpdate: Parameters<Execute>[3]): ReturnType<Execute> {
+  #call(
+    remote: Remote,
+    id: string,
+    input: unknown,
+    signal: AbortSignal | undefined,
+    onUpdate: Parameters<Execute>[3],
+  ): ReturnType<Execute> {
     const parent = parentOf(id);
     const delegation = parent === undefined ? undefined : this.delegations.get(parent);
     const written = this.#written.get(id);
@@ -88,7 +103,8 @@ export class Calls {
     };
     // Only a script gets the whole result, so that a large one otherwise never enters pi's event loop.
     const whole = delegation?.whole ?? parent !== undefined;
-    const onProgress = onUpdate && ((text: string): void => onUpdate({ content: [{ type: "text", text }], details: {} }));
+    const onProgress =
+      onUpdate && ((text: string): void => onUpdate({ content: [{ type: "text", text }], details: {} }));
     const request = { operation: { CallTool }, timeout_ms: delegation?.timeoutMs ?? remote.timeout_ms, whole };
     return this.#session.request("Call", [remote.server, request], { signal, onProgress }).then(toResult);
   }

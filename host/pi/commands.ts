@@ -46,10 +46,26 @@ function actions(session: Session): Record<string, Action> {
         return undefined;
       },
     },
-    logout: { about: "Delete a server's sign-in", fits: (server) => server.can_sign_in, run: (server) => logOut(session, server) },
-    reconnect: { about: "Start a server afresh", fits: (server) => server.enabled, run: (server) => reconnect(session, server) },
-    enable: { about: "Enable a server", fits: (server) => !server.enabled, run: async (name) => session.set(await row(name), "enabled", true) },
-    disable: { about: "Disable a server", fits: (server) => server.enabled, run: async (name) => session.set(await row(name), "enabled", false) },
+    logout: {
+      about: "Delete a server's sign-in",
+      fits: (server) => server.can_sign_in,
+      run: (server) => logOut(session, server),
+    },
+    reconnect: {
+      about: "Start a server afresh",
+      fits: (server) => server.enabled,
+      run: (server) => reconnect(session, server),
+    },
+    enable: {
+      about: "Enable a server",
+      fits: (server) => !server.enabled,
+      run: async (name) => session.set(await row(name), "enabled", true),
+    },
+    disable: {
+      about: "Disable a server",
+      fits: (server) => server.enabled,
+      run: async (name) => session.set(await row(name), "enabled", false),
+    },
     changes: {
       about: "Show how a server's tools have changed",
       fits: (server) => server.changes !== null,
@@ -58,7 +74,11 @@ function actions(session: Session): Record<string, Action> {
         return changes ? `${changes}\n\nTo accept them: /mcp accept ${name}` : `No tool of ${name} has changed.`;
       },
     },
-    accept: { about: "Accept a server's changed tools", fits: (server) => server.changes !== null, run: async (name) => (await session.query("AcceptChanges", name)).Text },
+    accept: {
+      about: "Accept a server's changed tools",
+      fits: (server) => server.changes !== null,
+      run: async (name) => (await session.query("AcceptChanges", name)).Text,
+    },
     trust: {
       about: "Review this project's MCP files",
       async run() {
@@ -83,7 +103,12 @@ async function report(session: Session, work: () => Promise<string | undefined>)
 }
 
 /** The server for an action that was given none: the only one that it can mean, or the user's choice. */
-async function pick(session: Session, ctx: ExtensionCommandContext, word: string, fits: (row: ServerRow) => boolean): Promise<string | undefined> {
+async function pick(
+  session: Session,
+  ctx: ExtensionCommandContext,
+  word: string,
+  fits: (row: ServerRow) => boolean,
+): Promise<string | undefined> {
   const candidates = (await session.overview()).servers.filter(fits);
   if (candidates.length === 0) throw new Error(`There is no MCP server for /mcp ${word}.`);
   const urgent = candidates.filter(({ health }) => health === "Attention");
@@ -94,9 +119,15 @@ async function pick(session: Session, ctx: ExtensionCommandContext, word: string
 export function registerCommands(session: Session): void {
   const { pi } = session;
   const all = actions(session);
-  const completeServer = async (before: string, start: string, fits: (row: ServerRow) => boolean): Promise<AutocompleteItem[]> => {
+  const completeServer = async (
+    before: string,
+    start: string,
+    fits: (row: ServerRow) => boolean,
+  ): Promise<AutocompleteItem[]> => {
     const servers = (await session.overview().catch(() => undefined))?.servers ?? [];
-    return servers.filter((row) => fits(row) && row.name.startsWith(start)).map(({ name, state }) => ({ value: before + name, label: name, description: state }));
+    return servers
+      .filter((row) => fits(row) && row.name.startsWith(start))
+      .map(({ name, state }) => ({ value: before + name, label: name, description: state }));
   };
   const split = (line: string): [string, string] => {
     const [word = "", ...rest] = line.trim().split(/\s+/);
@@ -110,7 +141,11 @@ export function registerCommands(session: Session): void {
       const fits = all[word]?.fits;
       if (line.trimStart().includes(" ")) return fits ? completeServer(`${word} `, start, fits) : null;
       const matching = Object.entries(all).filter(([name]) => name.startsWith(word));
-      return matching.map(([name, { about, fits }]) => ({ value: fits ? `${name} ` : name, label: name, description: about }));
+      return matching.map(([name, { about, fits }]) => ({
+        value: fits ? `${name} ` : name,
+        label: name,
+        description: about,
+      }));
     },
     handler: (line, ctx) =>
       report(session, async () => {

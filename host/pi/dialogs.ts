@@ -23,10 +23,12 @@ export class Dialogs {
   async ask({ id, server, question }: Ask): Promise<Answer> {
     const ctx = this.#session.ctx;
     try {
-      if ("ProviderToken" in question) return typed(await ctx?.modelRegistry.getApiKeyForProvider(question.ProviderToken));
+      if ("ProviderToken" in question)
+        return typed(await ctx?.modelRegistry.getApiKeyForProvider(question.ProviderToken));
       if ("SignIn" in question) this.#session.notify(`Sign in to ${server} at:\n${question.SignIn}`);
       if (!ctx?.hasUI) return "SignIn" in question ? "Dismissed" : "Declined";
-      const show = (signal: AbortSignal): Promise<Answer> => ("SignIn" in question ? paste(ctx, server, signal) : this.#show(ctx, server, question.Dialog, signal));
+      const show = (signal: AbortSignal): Promise<Answer> =>
+        "SignIn" in question ? paste(ctx, server, signal) : this.#show(ctx, server, question.Dialog, signal);
       return (await this.#inTurn(id, show)) ?? "Dismissed";
     } catch (error) {
       return { Failed: messageOf(error) };
@@ -43,9 +45,14 @@ export class Dialogs {
       const title = `Use this project's MCP settings? They can run commands and send data as you.\n${path}\n\n${summary}`;
       const choice = await this.#inTurn(consent, async (signal) => ctx?.ui.select(title, CONSENT_CHOICES, { signal }));
       if (choice === undefined || choice === CONSENT_CHOICES[1]) continue;
-      await this.#session.request("Edit", [this.#session.context, { Decide: { path, hash, allow: choice === CONSENT_CHOICES[0] } }]);
+      await this.#session.request("Edit", [
+        this.#session.context,
+        { Decide: { path, hash, allow: choice === CONSENT_CHOICES[0] } },
+      ]);
       // An MCPorter file turns on imports, which may bring more files to ask about.
-      await this.consent((await this.#session.configure()).filter((more) => !consents.some((known) => known.path === more.path)));
+      await this.consent(
+        (await this.#session.configure()).filter((more) => !consents.some((known) => known.path === more.path)),
+      );
     }
   }
 
@@ -61,7 +68,9 @@ export class Dialogs {
   #inTurn<T>(key: number | Consent, show: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
     const controller = new AbortController();
     this.#open.set(key, controller);
-    const shown = this.#queue.then(() => (controller.signal.aborted ? undefined : show(controller.signal))).finally(() => this.#open.delete(key));
+    const shown = this.#queue
+      .then(() => (controller.signal.aborted ? undefined : show(controller.signal)))
+      .finally(() => this.#open.delete(key));
     this.#queue = shown.catch(() => {});
     return shown;
   }
@@ -69,20 +78,36 @@ export class Dialogs {
   async #show(ctx: ExtensionContext, server: string, dialog: Dialog, signal: AbortSignal): Promise<Answer> {
     const { ui } = ctx;
     const asks = `MCP server ${server} asks`;
-    if ("Choose" in dialog) return typed(await ui.select(`${asks}: ${dialog.Choose.title}`, dialog.Choose.options, { signal }));
-    if ("Input" in dialog) return typed(await ui.input(`${asks}: ${dialog.Input.title}`, dialog.Input.placeholder, { signal }));
-    if ("Visit" in dialog) return (await ui.confirm(`${asks} to open a page`, `${dialog.Visit.title}\n\n${dialog.Visit.url}`, { signal })) ? "Agreed" : "Declined";
+    if ("Choose" in dialog)
+      return typed(await ui.select(`${asks}: ${dialog.Choose.title}`, dialog.Choose.options, { signal }));
+    if ("Input" in dialog)
+      return typed(await ui.input(`${asks}: ${dialog.Input.title}`, dialog.Input.placeholder, { signal }));
+    if ("Visit" in dialog)
+      return (await ui.confirm(`${asks} to open a page`, `${dialog.Visit.title}\n\n${dialog.Visit.url}`, { signal }))
+        ? "Agreed"
+        : "Declined";
     const { model } = ctx;
     if (!model) return { Failed: "No model is selected in pi" };
     const { system, turns, max_tokens } = dialog.Sample;
-    const request = [system, ...turns.map(({ text, images }) => text + " [image]".repeat(images.length))].filter(Boolean).join("\n\n");
-    const preview = request.length > PREVIEW_CHARS ? `${request.slice(0, PREVIEW_CHARS)}… (${request.length} characters in all)` : request;
-    if (!(await ui.confirm(`${asks} to use ${model.id}, for up to ${max_tokens} tokens`, preview, { signal }))) return "Declined";
+    const request = [system, ...turns.map(({ text, images }) => text + " [image]".repeat(images.length))]
+      .filter(Boolean)
+      .join("\n\n");
+    const preview =
+      request.length > PREVIEW_CHARS
+        ? `${request.slice(0, PREVIEW_CHARS)}… (${request.length} characters in all)`
+        : request;
+    if (!(await ui.confirm(`${asks} to use ${model.id}, for up to ${max_tokens} tokens`, preview, { signal })))
+      return "Declined";
     return this.#sample(ctx, model, dialog.Sample, signal);
   }
 
   /** The model sees the server's messages and nothing of the conversation. */
-  async #sample(ctx: ExtensionContext, model: NonNullable<ExtensionContext["model"]>, sample: Sample, signal: AbortSignal): Promise<Answer> {
+  async #sample(
+    ctx: ExtensionContext,
+    model: NonNullable<ExtensionContext["model"]>,
+    sample: Sample,
+    signal: AbortSignal,
+  ): Promise<Answer> {
     const nothing = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
     const usage = { ...nothing, totalTokens: 0, cost: { ...nothing, total: 0 } };
     const timestamp = Date.now();
@@ -91,11 +116,27 @@ export class Dialogs {
       const pictures = images.map(([mimeType, data]) => ({ type: "image" as const, mimeType, data }));
       return from_user
         ? { role: "user" as const, content: [...words, ...pictures], timestamp }
-        : { role: "assistant" as const, content: words, api: model.api, provider: model.provider, model: model.id, usage, stopReason: "stop" as const, timestamp };
+        : {
+            role: "assistant" as const,
+            content: words,
+            api: model.api,
+            provider: model.provider,
+            model: model.id,
+            usage,
+            stopReason: "stop" as const,
+            timestamp,
+          };
     });
     const options = { maxTokens: Math.min(sample.max_tokens, model.maxTokens), signal };
-    const reply = await ctx.modelRegistry.streamSimple(model, { systemPrompt: sample.system ?? undefined, messages }, options).result();
-    this.#session.pi.appendUsage({ kind: "mcp-sampling", provider: model.provider, model: model.id, usage: reply.usage });
+    const reply = await ctx.modelRegistry
+      .streamSimple(model, { systemPrompt: sample.system ?? undefined, messages }, options)
+      .result();
+    this.#session.pi.appendUsage({
+      kind: "mcp-sampling",
+      provider: model.provider,
+      model: model.id,
+      usage: reply.usage,
+    });
     // The provider's own words may name the user's account, so the server does not get them.
     if (reply.stopReason === "error" || reply.stopReason === "aborted") return { Failed: "The model gave no answer" };
     const text = reply.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("");

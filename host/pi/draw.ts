@@ -9,8 +9,10 @@ type Renderers = Pick<ToolDefinition, "renderCall" | "renderResult">;
 const PREVIEW_CHARS = 400;
 /** pi's wrapping is slow on one enormous line, so such a line is broken first. */
 const CHUNK_CHARS = 2000;
-const SECRET_KEY = /token(?!s)|secret|passw|passphrase|api.?key|access.?key|private.?key|authorization|cookie|credential/i;
-const SECRET_VALUE = /\b(Bearer )[\w.~+/=-]{8,}|(:\/\/[^\s:/@"]{0,100}:)[^\s/@"]+(?=@)|([?&][\w-]{0,30}(?:token|key|secret|password)=)[^\s&"]+/gi;
+const SECRET_KEY =
+  /token(?!s)|secret|passw|passphrase|api.?key|access.?key|private.?key|authorization|cookie|credential/i;
+const SECRET_VALUE =
+  /\b(Bearer )[\w.~+/=-]{8,}|(:\/\/[^\s:/@"]{0,100}:)[^\s/@"]+(?=@)|([?&][\w-]{0,30}(?:token|key|secret|password)=)[^\s&"]+/gi;
 
 /** The model's arguments, and results in a session from elsewhere, have not been through the bridge's cleaning. */
 export const printable = (text: string): string => text.replace(/\t/g, "  ").replace(/[^\P{Cc}\n]/gu, "");
@@ -43,7 +45,13 @@ function subject(label: string, input: Record<string, unknown>): [string, unknow
 
 export function renderers({ tui }: Kit, label: string): Renderers {
   const line = (text: string, ending = ""): Component => ({
-    render: (width) => [tui.truncateToWidth(tui.truncateToWidth(text, Math.max(width / 2, width - tui.visibleWidth(ending)), "…") + ending, width, "…")],
+    render: (width) => [
+      tui.truncateToWidth(
+        tui.truncateToWidth(text, Math.max(width / 2, width - tui.visibleWidth(ending)), "…") + ending,
+        width,
+        "…",
+      ),
+    ],
     invalidate() {},
   });
   const block = (text: string, paint: (text: string) => string, heading: string[] = []): Component => {
@@ -58,12 +66,17 @@ export function renderers({ tui }: Kit, label: string): Renderers {
       return expanded && shown ? block(shown, muted, [title]) : line(`${title} ${muted(shown)}`);
     },
     renderResult({ content }, { expanded }, theme, { isError, keyHint }) {
-      const text = content.map((part) => (part.type === "text" ? part.text : `[${part.mimeType}]`)).join("\n").trim();
+      const text = content
+        .map((part) => (part.type === "text" ? part.text : `[${part.mimeType}]`))
+        .join("\n")
+        .trim();
       const paint = (part: string): string => theme.fg(isError ? "error" : "toolOutput", part);
       if (expanded) return block(printable(text), paint);
       const lines = text.split("\n").length;
       const more = lines > 1 ? `${lines} lines` : text.length > 60 ? `${text.length} characters` : "";
-      const ending = more && ` ${theme.fg("muted", `(${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
+      const ending =
+        more &&
+        ` ${theme.fg("muted", `(${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
       return line(paint(printable(text.slice(0, PREVIEW_CHARS)).replace(/\s+/g, " ")), ending);
     },
   };

@@ -18,7 +18,10 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
   let asking: Promise<void> | undefined;
   const ask = (consents: Consent[]): void => {
     if (consents.length === 0) return;
-    asking = Promise.race([session.dialogs.consent(consents).catch(complain), new Promise<void>((resolve) => setTimeout(resolve, CONSENT_WAIT_MS).unref())]);
+    asking = Promise.race([
+      session.dialogs.consent(consents).catch(complain),
+      new Promise<void>((resolve) => setTimeout(resolve, CONSENT_WAIT_MS).unref()),
+    ]);
   };
 
   registerCommands(session);
@@ -33,7 +36,9 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
   pi.on("session_start", async (event, ctx) => {
     await session.start(ctx).then(ask, complain);
     if (event.reason === "startup" && ctx.mode === "tui" && !pi.getSettings().extensions?.includes("-builtin:mcp")) {
-      session.notify("pi-mcp-wasm replaces pi's built-in MCP support. Run /mcp setup once to stop pi's warning about that.");
+      session.notify(
+        "pi-mcp-wasm replaces pi's built-in MCP support. Run /mcp setup once to stop pi's warning about that.",
+      );
     }
   });
   pi.on("session_shutdown", () => session.close());
@@ -51,7 +56,10 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
   // A tool that looks through all others, as tool_search does, waits for those still on their way.
   pi.on("tool_call", async ({ toolName, input }, ctx) => {
     if (!registry.hasPending) return;
-    const reach = pi.getAllTools().find(({ name }) => name === toolName)?.reachesTools?.(input as Record<string, unknown>);
+    const reach = pi
+      .getAllTools()
+      .find(({ name }) => name === toolName)
+      ?.reachesTools?.(input as Record<string, unknown>);
     if (reach?.length) await session.query("Discover", null, ctx.signal).catch(() => {});
   });
 
@@ -60,18 +68,34 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
   await (async () => session.configure())().catch(() => {});
 }
 
-async function brief(session: Session, event: BeforeAgentStartEvent, ask: (consents: Consent[]) => void): Promise<BeforeAgentStartEventResult | undefined> {
+async function brief(
+  session: Session,
+  event: BeforeAgentStartEvent,
+  ask: (consents: Consent[]) => void,
+): Promise<BeforeAgentStartEventResult | undefined> {
   const { pi } = session;
   const { sections } = event.systemPromptOptions;
   const active = pi.getActiveTools();
   // pi's codemode lists the namespaces in a section of its own, though perhaps only after this handler.
-  const namespaces_listed = sections.codemode !== undefined || (active.includes("codemode") && pi.getAllTools().some((tool) => tool.name === "codemode" && tool.sourceInfo.source === "builtin"));
+  const namespaces_listed =
+    sections.codemode !== undefined ||
+    (active.includes("codemode") &&
+      pi.getAllTools().some((tool) => tool.name === "codemode" && tool.sourceInfo.source === "builtin"));
   const consent = await session.request("Policy", session.context);
   if (consent) ask([consent]);
-  const { Briefing } = await session.query("Turn", { prompt: "prompt" in event ? event.prompt : "", proxy_active: active.includes("mcporter"), namespaces_listed });
-  for (const [name, text] of [["mcp_servers", Briefing.servers_section], ["mcporter", Briefing.index_section]] as const) {
+  const { Briefing } = await session.query("Turn", {
+    prompt: "prompt" in event ? event.prompt : "",
+    proxy_active: active.includes("mcporter"),
+    namespaces_listed,
+  });
+  for (const [name, text] of [
+    ["mcp_servers", Briefing.servers_section],
+    ["mcporter", Briefing.index_section],
+  ] as const) {
     if (text) sections[name] = text;
     else delete sections[name];
   }
-  return Briefing.matches ? { message: { customType: "mcporter-match", content: Briefing.matches, display: false } } : undefined;
+  return Briefing.matches
+    ? { message: { customType: "mcporter-match", content: Briefing.matches, display: false } }
+    : undefined;
 }

@@ -18,7 +18,8 @@ interface Pending extends RequestOptions {
   reject: (error: Error) => void;
 }
 
-const wellFormed = (_key: string, value: unknown): unknown => (typeof value === "string" ? value.toWellFormed() : value);
+const wellFormed = (_key: string, value: unknown): unknown =>
+  typeof value === "string" ? value.toWellFormed() : value;
 
 /** One run of the host. It does not keep pi from exiting, and ends by itself when pi does. */
 export class Host {
@@ -38,7 +39,10 @@ export class Host {
     const { program, args } = locate();
     this.#onEvent = onEvent;
     // Detached, so that a signal to pi's process group leaves it alive to end the servers.
-    const child = spawn(program, [...args, "serve", ...excluded.map((pattern) => `--exclude=${pattern}`)], { detached: true, windowsHide: true });
+    const child = spawn(program, [...args, "serve", ...excluded.map((pattern) => `--exclude=${pattern}`)], {
+      detached: true,
+      windowsHide: true,
+    });
     this.#child = child;
     let stderr = "";
     child.stdin.on("error", () => {});
@@ -48,7 +52,9 @@ export class Host {
     child.stdout.setEncoding("utf8").on("data", (text: string) => this.#read(text));
     this.#exited = new Promise((resolve) => {
       const end = (cause: string): void => resolve(this.#end(`${cause}${stderr && `: ${stderr.trim()}`}`));
-      child.on("error", (error) => end(error.message)).on("close", (status, signal) => end(signal ?? `status ${status}`));
+      child
+        .on("error", (error) => end(error.message))
+        .on("close", (status, signal) => end(signal ?? `status ${status}`));
     });
     for (const stream of [child.stdin, child.stderr]) (stream as unknown as Socket).unref?.();
     this.#hold(false);
@@ -56,12 +62,15 @@ export class Host {
 
   request<K extends keyof Orders>(kind: K, input: Orders[K][0], options?: RequestOptions): Promise<Orders[K][1]> {
     const signal = options?.signal;
-    if (this.ended || signal?.aborted) return Promise.reject(this.ended ?? new Error("The call was cancelled before it was sent."));
+    if (this.ended || signal?.aborted)
+      return Promise.reject(this.ended ?? new Error("The call was cancelled before it was sent."));
     if (signal && !this.#watched.has(signal)) this.#watch(signal);
     const id = ++this.#lastId;
     if (this.#pending.size === 0) this.#hold(true);
     this.#send({ Request: [id, { [kind]: input }] });
-    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject, signal, onProgress: options?.onProgress }));
+    return new Promise((resolve, reject) =>
+      this.#pending.set(id, { resolve, reject, signal, onProgress: options?.onProgress }),
+    );
   }
 
   answer(id: number, answer: Answer): void {
@@ -94,7 +103,8 @@ export class Host {
 
   /** Whether pi's event loop stays alive for the host. */
   #hold(held: boolean): void {
-    for (const handle of [this.#child, this.#child.stdout as unknown as Socket]) held ? handle.ref?.() : handle.unref?.();
+    for (const handle of [this.#child, this.#child.stdout as unknown as Socket])
+      held ? handle.ref?.() : handle.unref?.();
   }
 
   /** Messages of one tick go out in one write. */
@@ -125,7 +135,8 @@ export class Host {
     if ("Done" in message) this.#take(message.Done[0])?.resolve(message.Done[1] as never);
     else if ("Failed" in message) this.#take(message.Failed[0])?.reject(new Error(message.Failed[1]));
     else if ("Progress" in message) this.#pending.get(message.Progress[0])?.onProgress?.(message.Progress[1]);
-    else if ("Process" in message.Event) this.#groups[message.Event.Process.running ? "add" : "delete"](message.Event.Process.group);
+    else if ("Process" in message.Event)
+      this.#groups[message.Event.Process.running ? "add" : "delete"](message.Event.Process.group);
     else this.#onEvent(message.Event);
   }
 
@@ -136,7 +147,9 @@ export class Host {
   }
 
   #end(cause: string): void {
-    this.ended ??= new Error(`The MCP host ended (${cause}). The outcome of an open call is unknown. The next call starts it again.`);
+    this.ended ??= new Error(
+      `The MCP host ended (${cause}). The outcome of an open call is unknown. The next call starts it again.`,
+    );
     for (const [id] of this.#pending) this.#take(id)?.reject(this.ended);
     // A host that was killed could not end its servers. On Windows their job object does.
     for (const group of process.platform === "win32" ? [] : this.#groups) {

@@ -7,7 +7,12 @@ import type { Overview, ServerRow, ToolRow } from "./protocol.ts";
 import { messageOf, type Session } from "./session.ts";
 import { type Binding, List, Pager, type Paint, type View, wrap } from "./views.ts";
 
-const MARKS: Record<ServerRow["health"], [string, ThemeColor]> = { Attention: ["✗", "error"], Busy: ["◐", "warning"], Good: ["●", "success"], Off: ["○", "dim"] };
+const MARKS: Record<ServerRow["health"], [string, ThemeColor]> = {
+  Attention: ["✗", "error"],
+  Busy: ["◐", "warning"],
+  Good: ["●", "success"],
+  Off: ["○", "dim"],
+};
 /** Lines that pi's footer and the panel's own frame take. */
 const CHROME_LINES = 9;
 const MAX_BODY_LINES = 30;
@@ -17,7 +22,9 @@ const STDERR_PREVIEW_LINES = 4;
 export async function showPanel(session: Session, ctx: ExtensionCommandContext): Promise<string | undefined> {
   const overview = await session.overview();
   // A sign-in has a dialog of its own, so the panel closes for it.
-  const server = await ctx.ui.custom<string | undefined>((screen, theme, _keys, done) => new Panel(session, screen, { tui: session.kit.tui, theme }, overview, done));
+  const server = await ctx.ui.custom<string | undefined>(
+    (screen, theme, _keys, done) => new Panel(session, screen, { tui: session.kit.tui, theme }, overview, done),
+  );
   return server === undefined ? undefined : logIn(session, server);
 }
 
@@ -53,7 +60,9 @@ class Panel implements Component {
     const [view, inner] = [this.#view(), width - 2];
     const bindings = [...view.bindings(), ["esc", this.#views.length > 1 ? "back" : "close"]];
     // A no-break space keeps each key with its label when the line wraps.
-    const keys = bindings.map(([key, label]) => `${theme.fg("accent", key)}${theme.fg("muted", ` ${label}`.replaceAll(" ", "\u00a0"))}`).join("  ");
+    const keys = bindings
+      .map(([key, label]) => `${theme.fg("accent", key)}${theme.fg("muted", ` ${label}`.replaceAll(" ", "\u00a0"))}`)
+      .join("  ");
     const footer = wrap(this.#paint, [...(this.#message ? [this.#message] : []), keys], inner);
     const height = Math.max(6, Math.min(MAX_BODY_LINES, this.#screen.terminal.rows - CHROME_LINES - footer.length));
     const lines = [theme.bold(view.title()), "", ...view.render(inner, height), "", ...footer];
@@ -104,7 +113,8 @@ class Panel implements Component {
     const { theme } = this.#paint;
     const dim = (text: string): string => theme.fg("dim", text);
     return new List<ServerRow>(this.#paint, {
-      title: () => `MCP servers ${dim(`~${tokens(this.#overview.servers.reduce((sum, row) => sum + row.context_tokens, 0))} tokens in every request`)}`,
+      title: () =>
+        `MCP servers ${dim(`~${tokens(this.#overview.servers.reduce((sum, row) => sum + row.context_tokens, 0))} tokens in every request`)}`,
       items: () => this.#overview.servers,
       name: (row) => row.name,
       words: (row) => `${row.name} ${row.state} ${row.exposure} ${row.source}`,
@@ -112,12 +122,21 @@ class Panel implements Component {
         const [mark, colour] = MARKS[row.health];
         const tools = row.tool_count === null ? "" : `${row.tool_count} tool${row.tool_count === 1 ? "" : "s"}`;
         const exposure = row.exposure + (row.confined ? ", confined" : "");
-        return [`${theme.fg(colour, mark)} ${row.name}`, theme.fg(colour, row.state), tools, exposure, dim(`~${tokens(row.context_tokens)} tok`), dim(row.source)];
+        return [
+          `${theme.fg(colour, mark)} ${row.name}`,
+          theme.fg(colour, row.state),
+          tools,
+          exposure,
+          dim(`~${tokens(row.context_tokens)} tok`),
+          dim(row.source),
+        ];
       },
       details: (row) => [
         ...this.#overview.problems.map((problem) => theme.fg("error", problem)),
         ...(row ? this.#details(row, STDERR_PREVIEW_LINES) : []),
-        ...(this.#overview.servers.length === 0 ? ["No servers are configured. Add one to ~/.pi/mcp.json, then run /mcp-reload."] : []),
+        ...(this.#overview.servers.length === 0
+          ? ["No servers are configured. Add one to ~/.pi/mcp.json, then run /mcp-reload."]
+          : []),
         ...this.#overview.notes.map(dim),
       ],
       bindings: (row) => this.#actions(row),
@@ -126,7 +145,12 @@ class Panel implements Component {
 
   #details(row: ServerRow, stderrLines: number): string[] {
     const { theme } = this.#paint;
-    const painted = (colour: ThemeColor, text: string | null): string[] => (text ? printable(text).split("\n").map((line) => theme.fg(colour, line)) : []);
+    const painted = (colour: ThemeColor, text: string | null): string[] =>
+      text
+        ? printable(text)
+            .split("\n")
+            .map((line) => theme.fg(colour, line))
+        : [];
     // A failure already quotes the end of stderr.
     const stderr = row.problem && stderrLines < Infinity ? [] : painted("dim", row.stderr).slice(-stderrLines);
     return [
@@ -149,7 +173,12 @@ class Panel implements Component {
       [row.changes !== null, "c", "changes", () => open(this.#changes(row))],
       [row.enabled, "r", "reconnect", () => reconnect(session, row.name)],
       [true, "e", toggle, () => session.set(row, "enabled", !row.enabled)],
-      [!row.in_project && session.ctx?.isProjectTrusted() === true, "p", `${toggle} here`, () => session.set(row, "enabled", !row.enabled, true)],
+      [
+        !row.in_project && session.ctx?.isProjectTrusted() === true,
+        "p",
+        `${toggle} here`,
+        () => session.set(row, "enabled", !row.enabled, true),
+      ],
       [row.exposures.length > 0, "x", "exposure", () => open(this.#exposures(row))],
       [row.can_sign_in && !row.needs_sign_in, "o", "sign out", () => logOut(session, row.name)],
       [true, "d", "details", () => open(new Pager(this.#paint, row.name, () => this.#details(current(), Infinity)))],
@@ -166,16 +195,33 @@ class Panel implements Component {
       tools = (await this.#session.query("Tools", server.name)).Findings.tools;
     };
     void this.#run(["enter", "", load]);
-    const about = (tool: ToolRow): string[] => [theme.fg("accent", tool.name) + tool.signature, ...printable(tool.description).split("\n")];
-    const whole = (tool: ToolRow): string[] => [...about(tool), "", ...JSON.stringify(JSON.parse(tool.schema_json), null, 2).split("\n")];
+    const about = (tool: ToolRow): string[] => [
+      theme.fg("accent", tool.name) + tool.signature,
+      ...printable(tool.description).split("\n"),
+    ];
+    const whole = (tool: ToolRow): string[] => [
+      ...about(tool),
+      "",
+      ...JSON.stringify(JSON.parse(tool.schema_json), null, 2).split("\n"),
+    ];
     return new List<ToolRow>(this.#paint, {
       title: () => `Tools of ${server.name}`,
       items: () => tools,
       name: (tool) => tool.name,
       words: (tool) => `${tool.name} ${tool.description}`,
-      cells: (tool) => [tool.name, theme.fg("muted", tool.exposure), theme.fg("dim", printable(tool.description.slice(0, 300)).replaceAll("\n", " "))],
+      cells: (tool) => [
+        tool.name,
+        theme.fg("muted", tool.exposure),
+        theme.fg("dim", printable(tool.description.slice(0, 300)).replaceAll("\n", " ")),
+      ],
       details: (tool) => (tool ? about(tool) : tools.length > 0 ? [] : empty.split("\n")),
-      bindings: (tool) => [["enter", "schema", () => void this.#views.push(new Pager(this.#paint, `${server.name}.${tool.name}`, () => whole(tool)))]],
+      bindings: (tool) => [
+        [
+          "enter",
+          "schema",
+          () => void this.#views.push(new Pager(this.#paint, `${server.name}.${tool.name}`, () => whole(tool))),
+        ],
+      ],
     });
   }
 
@@ -190,15 +236,21 @@ class Panel implements Component {
       selected: server.exposure,
       name: ([name]) => name,
       words: (choice) => choice.join(" "),
-      cells: ([name, meaning]) => [`${name === server.exposure ? "✓" : " "} ${name}`, this.#paint.theme.fg("dim", meaning)],
+      cells: ([name, meaning]) => [
+        `${name === server.exposure ? "✓" : " "} ${name}`,
+        this.#paint.theme.fg("dim", meaning),
+      ],
       details: () => [],
       bindings: ([name]) => [["enter", "save", () => choose(name)]],
     });
   }
 
   #changes(server: ServerRow): View {
-    const colour = (line: string): ThemeColor => (line.startsWith("+") ? "toolDiffAdded" : line.startsWith("-") ? "toolDiffRemoved" : "accent");
-    const lines = printable(server.changes ?? "").split("\n").map((line) => this.#paint.theme.fg(colour(line), line));
+    const colour = (line: string): ThemeColor =>
+      line.startsWith("+") ? "toolDiffAdded" : line.startsWith("-") ? "toolDiffRemoved" : "accent";
+    const lines = printable(server.changes ?? "")
+      .split("\n")
+      .map((line) => this.#paint.theme.fg(colour(line), line));
     const accept = async (): Promise<string> => {
       this.#back();
       return (await this.#session.query("AcceptChanges", server.name)).Text;

@@ -14,7 +14,9 @@ export function registerPrompt(session: Session, { command, description }: Promp
       const offered = registry.prompts.get(command);
       if (!offered) return null;
       const request = { operation: { CompletePrompt: { prompt: offered.prompt, line } }, whole: true };
-      const output = await session.request("Call", [offered.server, request], { signal: AbortSignal.timeout(COMPLETION_TIMEOUT_MS) }).catch(() => undefined);
+      const output = await session
+        .request("Call", [offered.server, request], { signal: AbortSignal.timeout(COMPLETION_TIMEOUT_MS) })
+        .catch(() => undefined);
       return Array.isArray(output?.whole) && output.whole.length > 0 ? (output.whole as AutocompleteItem[]) : null;
     },
     async handler(line, ctx) {
@@ -22,8 +24,12 @@ export function registerPrompt(session: Session, { command, description }: Promp
       const offered = registry.prompts.get(command);
       if (!offered) return session.notify(`/${command} is no longer offered by its server.`, "error");
       try {
-        const { content, fault } = await session.request("Call", [offered.server, { operation: { GetPrompt: { prompt: offered.prompt, line } }, whole: false }]);
-        if (fault) session.notify(content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n"), "error");
+        const { content, fault } = await session.request("Call", [
+          offered.server,
+          { operation: { GetPrompt: { prompt: offered.prompt, line } }, whole: false },
+        ]);
+        if (fault)
+          session.notify(content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n"), "error");
         else pi.sendUserMessage(content, ctx.isIdle() ? undefined : { deliverAs: "followUp" });
       } catch (error) {
         session.notify(messageOf(error), "error");

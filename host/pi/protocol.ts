@@ -72,7 +72,13 @@ export interface Tool {
   declared: boolean;
   namespace: string | null;
   hints: Record<"read_only" | "destructive" | "idempotent" | "open_world", boolean | null>;
-  behaviour: { Remote: Remote } | { Placeholder: string } | "Proxy" | "ListResources" | "ListTemplates" | "ReadResource";
+  behaviour:
+    | { Remote: Remote }
+    | { Placeholder: string }
+    | "Proxy"
+    | "ListResources"
+    | "ListTemplates"
+    | "ReadResource";
 }
 
 export interface Prompt {
@@ -131,7 +137,8 @@ export type Answer =
   | "Declined"
   | "Dismissed";
 
-export type HostEvent = { Notice: Notice } | { Ask: Ask } | { Withdraw: number } | { Process: { group: number; running: boolean } };
+export type HostEvent =
+  { Notice: Notice } | { Ask: Ask } | { Withdraw: number } | { Process: { group: number; running: boolean } };
 
 export interface ToolRow {
   name: string;
@@ -214,4 +221,5 @@ export interface Orders {
 }
 
 export type Outgoing = { Request: [number, object] } | { Cancel: number } | { Answer: [number, Answer] };
-export type Incoming = { Done: [number, unknown] } | { Failed: [number, string] } | { Progress: [number, string] } | { Event: HostEvent };
+export type Incoming =
+  { Done: [number, unknown] } | { Failed: [number, string] } | { Progress: [number, string] } | { Event: HostEvent };

@@ -13,7 +13,12 @@ const CONTENT = {
   items: {
     title: "McpContent",
     type: "object",
-    properties: { type: { enum: ["text", "image", "audio", "resource", "resource_link"] }, text: string, mimeType: string, data: string },
+    properties: {
+      type: { enum: ["text", "image", "audio", "resource", "resource_link"] },
+      text: string,
+      mimeType: string,
+      data: string,
+    },
     required: ["type"],
     additionalProperties: true,
   },
@@ -33,7 +38,12 @@ function outputSchema({ behaviour, output_json }: Tool): object | undefined {
 }
 
 function annotations({ hints }: Tool): ToolDefinition["annotations"] {
-  const all = { readOnlyHint: hints.read_only, destructiveHint: hints.destructive, idempotentHint: hints.idempotent, openWorldHint: hints.open_world };
+  const all = {
+    readOnlyHint: hints.read_only,
+    destructiveHint: hints.destructive,
+    idempotentHint: hints.idempotent,
+    openWorldHint: hints.open_world,
+  };
   const given = Object.entries(all).filter(([, hint]) => hint !== null);
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
@@ -65,11 +75,15 @@ export class Registry {
   update(update: Update): void {
     const { pi, ctx } = this.#session;
     for (const namespace of update.namespaces) this.#namespaces.set(namespace.name, piNamespace(namespace));
-    const undeclared = update.tools.filter(({ name, declared }) => !declared && this.tools.get(name)?.exposure === "direct");
+    const undeclared = update.tools.filter(
+      ({ name, declared }) => !declared && this.tools.get(name)?.exposure === "direct",
+    );
     for (const tool of update.tools) this.#register(this.#define(tool));
     // pi cannot unregister a tool.
-    for (const known of update.withdrawn.flatMap((name) => this.tools.get(name) ?? [])) this.#register({ ...known, exposure: "hidden" });
-    if (ctx && undeclared.length > 0) pi.setActiveTools(pi.getActiveTools().filter((active) => !undeclared.some(({ name }) => name === active)));
+    for (const known of update.withdrawn.flatMap((name) => this.tools.get(name) ?? []))
+      this.#register({ ...known, exposure: "hidden" });
+    if (ctx && undeclared.length > 0)
+      pi.setActiveTools(pi.getActiveTools().filter((active) => !undeclared.some(({ name }) => name === active)));
     for (const command of update.withdrawn_prompts) this.prompts.delete(command);
     for (const prompt of update.prompts) {
       this.prompts.set(prompt.command, prompt);
@@ -80,7 +94,9 @@ export class Registry {
   /** Declared tools that the user has switched off. */
   inactive(): string[] {
     const active = new Set(this.#session.pi.getActiveTools());
-    const declared = [...this.tools.values()].filter(({ name, exposure }) => exposure === "direct" && !active.has(name));
+    const declared = [...this.tools.values()].filter(
+      ({ name, exposure }) => exposure === "direct" && !active.has(name),
+    );
     // A tool that `--tools` leaves out is not in pi's registry at all, and stays unreachable.
     const known = declared.length > 0 ? new Set(this.#session.pi.getAllTools().map(({ name }) => name)) : active;
     return declared.map(({ name }) => name).filter((name) => known.has(name));
@@ -107,14 +123,26 @@ export class Registry {
   activate(reach: Reach): void {
     if (!reach.codemode && !reach.tool_search) return;
     const { pi } = this.#session;
-    const reaching = pi.getAllTools().filter((tool) => tool.reachesTools).map(({ name }) => name);
+    const reaching = pi
+      .getAllTools()
+      .filter((tool) => tool.reachesTools)
+      .map(({ name }) => name);
     const wanted = { codemode: reach.codemode && reach.may_enable_codemode, tool_search: reach.tool_search };
     const active = pi.getActiveTools();
-    const missing = Object.entries(wanted).filter(([name, on]) => on && reaching.includes(name) && !active.includes(name)).map(([name]) => name);
+    const missing = Object.entries(wanted)
+      .filter(([name, on]) => on && reaching.includes(name) && !active.includes(name))
+      .map(([name]) => name);
     if (missing.length > 0) pi.setActiveTools([...active, ...missing]);
-    if (this.#hasWarned || pi.getActiveTools().some((name) => name === "mcporter" || (name in wanted && reaching.includes(name)))) return;
+    if (
+      this.#hasWarned ||
+      pi.getActiveTools().some((name) => name === "mcporter" || (name in wanted && reaching.includes(name)))
+    )
+      return;
     this.#hasWarned = true;
-    this.#session.notify("MCP: some tools can only be reached through codemode or tool_search, and neither is active. Activate one, or change the exposure in /mcp.", "warning");
+    this.#session.notify(
+      "MCP: some tools can only be reached through codemode or tool_search, and neither is active. Activate one, or change the exposure in /mcp.",
+      "warning",
+    );
   }
 
   #register(definition: ToolDefinition): void {

@@ -11,11 +11,18 @@ export async function listResources(
   if (cursor && !server) throw new Error("A cursor belongs to one server: give server too.");
   const { Names: names } = await session.query("ResourceServers", server || null, signal);
   const operation = { ListResources: { templates, cursor: cursor || undefined, all_pages: !server } };
-  const outputs = await Promise.all(names.map((name) => session.request("Call", [name, { operation, whole: true }], { signal })));
+  const outputs = await Promise.all(
+    names.map((name) => session.request("Call", [name, { operation, whole: true }], { signal })),
+  );
   if (server && outputs[0]) return toResult(outputs[0]);
 
   const key = templates ? "resourceTemplates" : "resources";
-  const errors = outputs.flatMap(({ fault, content: [first] }, i) => (fault && first?.type === "text" ? { server: names[i], error: first.text } : []));
-  const whole = { [key]: outputs.flatMap((output) => (output.whole as Record<string, unknown[]> | null)?.[key] ?? []), ...(errors.length > 0 && { errors }) };
+  const errors = outputs.flatMap(({ fault, content: [first] }, i) =>
+    fault && first?.type === "text" ? { server: names[i], error: first.text } : [],
+  );
+  const whole = {
+    [key]: outputs.flatMap((output) => (output.whole as Record<string, unknown[]> | null)?.[key] ?? []),
+    ...(errors.length > 0 && { errors }),
+  };
   return toResult({ ...(await session.request("Limit", JSON.stringify(whole))), whole });
 }

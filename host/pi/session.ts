@@ -49,7 +49,9 @@ export class Session {
       this.#host = host;
     }
     const host = this.#host;
-    return this.#restart ? this.#restart.then(() => host.request(kind, input, options)) : host.request(kind, input, options);
+    return this.#restart
+      ? this.#restart.then(() => host.request(kind, input, options))
+      : host.request(kind, input, options);
   }
 
   query<K extends keyof Queries>(kind: K, input: Queries[K][0], signal?: AbortSignal): Promise<Queries[K][1]> {
@@ -66,7 +68,12 @@ export class Session {
     // pi calls a project trusted, unasked, when it has none of the files that pi protects.
     const trusted = ctx.isProjectTrusted();
     const wasAsked = !trusted || this.kit.agent.hasTrustRequiringProjectResources(ctx.cwd);
-    this.context = { ...this.context, project: ctx.cwd, approve: this.#flags.projectTrustOverride, trusted_by_pi: wasAsked ? trusted : undefined };
+    this.context = {
+      ...this.context,
+      project: ctx.cwd,
+      approve: this.#flags.projectTrustOverride,
+      trusted_by_pi: wasAsked ? trusted : undefined,
+    };
     for (const notice of this.#early.splice(0)) this.#notice(notice);
     const consents = await this.configure();
     await this.request("Begin", null);
@@ -91,8 +98,11 @@ export class Session {
 
   /** Sets one key of a server's entry. */
   async set(row: { name: string; source: string }, key: string, value: unknown, inProject = false): Promise<string> {
-    const isSupplied = this.context.supplied.some(({ name, source }) => name === row.name && source.endsWith(row.source.replace(/^~/, "")));
-    if (!isSupplied) return this.edit({ Set: { server: row.name, key, value_json: JSON.stringify(value), in_project: inProject } });
+    const isSupplied = this.context.supplied.some(
+      ({ name, source }) => name === row.name && source.endsWith(row.source.replace(/^~/, "")),
+    );
+    if (!isSupplied)
+      return this.edit({ Set: { server: row.name, key, value_json: JSON.stringify(value), in_project: inProject } });
     this.#adjustments.set(row.name, { ...this.#adjustments.get(row.name), [key]: value });
     await this.configure();
     return "Changed for this session, since an extension registers this server.";

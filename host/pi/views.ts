@@ -25,7 +25,14 @@ export function wrap({ tui }: Paint, lines: string[], width: number): string[] {
 
 /** How far a key moves through a list or a text. */
 function step({ tui }: Paint, data: string, page: number): number | undefined {
-  const steps: [KeyId, number][] = [["up", -1], ["down", 1], ["pageUp", -page], ["pageDown", page], ["home", -Infinity], ["end", Infinity]];
+  const steps: [KeyId, number][] = [
+    ["up", -1],
+    ["down", 1],
+    ["pageUp", -page],
+    ["pageDown", page],
+    ["home", -Infinity],
+    ["end", Infinity],
+  ];
   return steps.find(([key]) => tui.matchesKey(data, key))?.[1];
 }
 
@@ -61,7 +68,12 @@ export class List<T> implements View {
   }
 
   title(): string {
-    return this.#spec.title() + (this.#isTyping || this.#filter ? this.#paint.theme.fg("accent", `  /${this.#filter}${this.#isTyping ? "▏" : ""}`) : "");
+    return (
+      this.#spec.title() +
+      (this.#isTyping || this.#filter
+        ? this.#paint.theme.fg("accent", `  /${this.#filter}${this.#isTyping ? "▏" : ""}`)
+        : "")
+    );
   }
 
   render(width: number, height: number): string[] {
@@ -70,7 +82,13 @@ export class List<T> implements View {
     this.#rows = Math.min(items.length, Math.max(3, Math.floor(height / 2)));
     const first = clamp(at - (this.#rows >> 1), items.length - this.#rows);
     const table = items.slice(first, first + this.#rows).map((item) => this.#spec.cells(item));
-    const widths = table[0]?.map((_, column) => Math.min(Math.max(...table.map((cells) => tui.visibleWidth(cells[column] ?? ""))), column === 0 ? width / 2 : width)) ?? [];
+    const widths =
+      table[0]?.map((_, column) =>
+        Math.min(
+          Math.max(...table.map((cells) => tui.visibleWidth(cells[column] ?? ""))),
+          column === 0 ? width / 2 : width,
+        ),
+      ) ?? [];
     const rows = table.map((cells, i) => {
       const padded = cells.map((cell, column) => tui.truncateToWidth(cell, Math.floor(widths[column] ?? 0), "…", true));
       return (first + i === at ? theme.fg("accent", "› ") : "  ") + padded.join("  ").trimEnd();
@@ -79,7 +97,11 @@ export class List<T> implements View {
     if (items.length === 0 && this.#filter) rows.push(theme.fg("dim", "  Nothing matches."));
     const details = wrap(this.#paint, this.#spec.details(items[at]), width);
     const room = Math.max(1, height - rows.length - 1);
-    return [...rows, ...(rows.length > 0 ? [""] : []), ...(details.length > room ? [...details.slice(0, room - 1), theme.fg("dim", "…")] : details)];
+    return [
+      ...rows,
+      ...(rows.length > 0 ? [""] : []),
+      ...(details.length > room ? [...details.slice(0, room - 1), theme.fg("dim", "…")] : details),
+    ];
   }
 
   bindings(): Binding[] {
@@ -100,8 +122,10 @@ export class List<T> implements View {
     if (moved !== undefined) {
       const item = items[clamp(at + moved, items.length - 1)];
       this.#selected = item === undefined ? undefined : this.#spec.name(item);
-    } else if (tui.matchesKey(data, "escape") && (this.#isTyping || this.#filter)) [this.#filter, this.#isTyping] = ["", false];
-    else if (this.#isTyping && tui.matchesKey(data, "backspace")) this.#filter = [...this.#filter].slice(0, -1).join("");
+    } else if (tui.matchesKey(data, "escape") && (this.#isTyping || this.#filter))
+      [this.#filter, this.#isTyping] = ["", false];
+    else if (this.#isTyping && tui.matchesKey(data, "backspace"))
+      this.#filter = [...this.#filter].slice(0, -1).join("");
     else if (this.#isTyping && !/\p{Cc}/u.test(letters)) this.#filter += letters;
     else return false;
     return true;
@@ -110,8 +134,13 @@ export class List<T> implements View {
   /** The items that pass the filter, and the position of the selected one. */
   #shown(): [T[], number] {
     const words = this.#filter.toLowerCase().split(" ");
-    const items = this.#spec.items().filter((item) => words.every((word) => this.#spec.words(item).toLowerCase().includes(word)));
-    const at = Math.max(0, items.findIndex((item) => this.#spec.name(item) === this.#selected));
+    const items = this.#spec
+      .items()
+      .filter((item) => words.every((word) => this.#spec.words(item).toLowerCase().includes(word)));
+    const at = Math.max(
+      0,
+      items.findIndex((item) => this.#spec.name(item) === this.#selected),
+    );
     if (items[at] !== undefined) this.#selected = this.#spec.name(items[at]);
     return [items, at];
   }
@@ -142,7 +171,10 @@ export class Pager implements View {
     this.#height = height - 1;
     this.#top = clamp(this.#top, lines.length - this.#height);
     const end = this.#top + this.#height;
-    return [...lines.slice(this.#top, end), this.#paint.theme.fg("dim", `↑↓ lines ${this.#top + 1}–${end} of ${lines.length}`)];
+    return [
+      ...lines.slice(this.#top, end),
+      this.#paint.theme.fg("dim", `↑↓ lines ${this.#top + 1}–${end} of ${lines.length}`),
+    ];
   }
 
   bindings(): Binding[] {

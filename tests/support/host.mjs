@@ -1,0 +1,55 @@
+// Drives the host over its pipe, as the shim does, for tests that need no pi.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { HOST } from "./cli.mjs";
+import { onLines } from "./waiting.mjs";
+
+/** Resolves once the config is read. `wrapper` is a command line that runs the host. */
+export async function startHost(machine, { env, wrapper = [] } = {}) {
+  const [program, ...args] = [...wrapper, HOST, "serve"];
+  const child = spawn(program, args, {
+    cwd: machine.cwd,
+    env: { ...machine.env, ...env },
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const [exited, open, events] = [once(child, "exit"), new Map(), []];
+  let lastId = 0;
+  child.stdin.on("error", () => {});
+  exited.then(() => {
+    for (const { reject } of open.values()) reject(new Error("the host exited"));
+  });
+  onLines(child.stdout, (line) => {
+    const { Done, Failed, Event } = JSON.parse(line);
+    const [id, value] = Done ?? Failed ?? [];
+    if (Event) events.push(Event);
+    else if (Done) open.get(id).resolve(value);
+    else if (Failed) open.get(id).reject(new Error(value));
+    open.delete(id);
+  });
+  function request(order) {
+    child.stdin.write(`${JSON.stringify({ Request: [++lastId, order] })}\n`);
+    return new Promise((resolve, reject) => open.set(lastId, { resolve, reject }));
+  }
+  const context = { project: machine.cwd, supplied: [], surface: "Pi" };
+  const host = {
+    pid: child.pid,
+    context,
+    events,
+    exited,
+    request,
+    query: (query) => request({ Query: query }),
+    warnings: () => events.flatMap((event) => event.Notice?.Warning ?? []).join("\n"),
+    async call(server, tool, input = {}, whole = false) {
+      const CallTool = { tool, arguments_json: JSON.stringify(input), words: [] };
+      const output = await request({ Call: [server, { operation: { CallTool }, whole }] });
+      return { ...output, text: output.content.map((block) => block.text).join("\n"), isError: output.fault !== null };
+    },
+    kill: (signal) => child.kill(signal),
+    async stop() {
+      child.stdin.end();
+      await exited;
+    },
+  };
+  await request({ Configure: context });
+  return host;
+}
