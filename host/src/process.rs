@@ -167,7 +167,7 @@ async fn attend(
     stopped: oneshot::Receiver<()>,
     (id, inputs): (u64, &mpsc::Sender<Input>),
 ) -> Exit {
-    let group = child.id().unwrap_or_default();
+    let group = child.id().expect("it has not been waited for yet");
     server.shared.embedder.tell(Event::Process { group, running: true });
     locked(&server.stderr).clear();
     let (Some(stdin), Some(stdout), Some(stderr)) =

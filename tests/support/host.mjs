@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { HOST } from "./cli.mjs";
 import { onLines } from "./waiting.mjs";
 
-/** Resolves once the config is read. `wrapper` is a command line that runs the host. */
-export async function startHost(machine, { env, wrapper = [] } = {}) {
+/** Resolves once the config is read. `wrapper` is a command line that runs the host, and `answer(question)` is the user. */
+export async function startHost(machine, { env, wrapper = [], answer = () => "Dismissed" } = {}) {
   const [program, ...args] = [...wrapper, HOST, "serve"];
   const child = spawn(program, args, {
     cwd: machine.cwd,
@@ -18,17 +18,23 @@ export async function startHost(machine, { env, wrapper = [] } = {}) {
   exited.then(() => {
     for (const { reject } of open.values()) reject(new Error("the host exited"));
   });
-  onLines(child.stdout, (line) => {
+  const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
+  onLines(child.stdout, async (line) => {
     const { Done, Failed, Event } = JSON.parse(line);
     const [id, value] = Done ?? Failed ?? [];
     if (Event) events.push(Event);
     else if (Done) open.get(id).resolve(value);
     else if (Failed) open.get(id).reject(new Error(value));
     open.delete(id);
+    if (Event?.Ask) send({ Answer: [Event.Ask.id, await answer(Event.Ask.question)] });
   });
   function request(order) {
-    child.stdin.write(`${JSON.stringify({ Request: [++lastId, order] })}\n`);
+    send({ Request: [++lastId, order] });
     return new Promise((resolve, reject) => open.set(lastId, { resolve, reject }));
+  }
+  async function perform(server, operation, whole = false) {
+    const output = await request({ Call: [server, { operation, whole }] });
+    return { ...output, text: output.content.map((block) => block.text).join("\n"), isError: output.fault !== null };
   }
   const context = { project: machine.cwd, supplied: [], surface: "Pi" };
   const host = {
@@ -39,11 +45,11 @@ export async function startHost(machine, { env, wrapper = [] } = {}) {
     request,
     query: (query) => request({ Query: query }),
     warnings: () => events.flatMap((event) => event.Notice?.Warning ?? []).join("\n"),
-    async call(server, tool, input = {}, whole = false) {
-      const CallTool = { tool, arguments_json: JSON.stringify(input), words: [] };
-      const output = await request({ Call: [server, { operation: { CallTool }, whole }] });
-      return { ...output, text: output.content.map((block) => block.text).join("\n"), isError: output.fault !== null };
-    },
+    perform,
+    call: (server, tool, input = {}, whole = false) =>
+      perform(server, { CallTool: { tool, arguments_json: JSON.stringify(input), words: [] } }, whole),
+    /** The server's row of `/mcp`. */
+    row: async (name) => (await host.query({ Overview: [] })).Overview.servers.find((row) => row.name === name),
     kill: (signal) => child.kill(signal),
     async stop() {
       child.stdin.end();

@@ -1,1 +1,240 @@
+//! A connection against a scripted process and a simulated clock.
 
+use serde_json::{Value, json};
+
+use super::Connection;
+use crate::wit::connection::{Action, Block, Event, Fault, Operation, Outcome, Request, ToolCall};
+use crate::wit::dialogs::Answer;
+use crate::wit::process::{Exit, News, Order};
+use crate::wit::reports::{Command, Listing, Phase, Report, Status};
+use crate::wit::servers::{Era, Settings, Surface, Transport};
+
+/// Gives the result for a method and its parameters, or `None` to stay silent.
+type Script = Box<dyn Fn(&str, &Value) -> Option<Value>>;
+
+struct Rig {
+    connection: Connection,
+    now: u64,
+    wake_at: Option<u64>,
+    script: Script,
+    /// The process exits as soon as it starts.
+    is_broken: bool,
+    spawned_at: Vec<u64>,
+    is_running: bool,
+    sent: Vec<Value>,
+    outcomes: Vec<Outcome>,
+    question: Option<u64>,
+    status: Option<Status>,
+    listing: Option<Listing>,
+}
+
+fn usual(method: &str, params: &Value) -> Option<Value> {
+    match method {
+        "initialize" => Some(json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} } })),
+        "tools/list" => Some(json!({ "tools": [{ "name": "quick" }, { "name": "slow" }] })),
+        _ => (params["name"] == "quick").then(|| json!({ "content": [] })),
+    }
+}
+
+fn exited() -> Event {
+    Event::Process(News::Exited(Exit { status: "status 1".into(), stderr_tail: String::new() }))
+}
+
+fn stdout(mut message: Value) -> Event {
+    message["jsonrpc"] = json!("2.0");
+    Event::Process(News::Stdout(format!("{message}\n").into_bytes()))
+}
+
+impl Rig {
+    fn new(idle_ms: Option<u32>, script: impl Fn(&str, &Value) -> Option<Value> + 'static) -> Self {
+        let settings = Settings {
+            name: "s".into(),
+            transport: Transport::Stdio,
+            era: Era::Handshake,
+            timeout_ms: 60_000,
+            idle_ms,
+            root: "file:///project".into(),
+            withheld: Vec::new(),
+            denied_advice: None,
+            surface: Surface::Pi,
+        };
+        let mut rig = Self {
+            connection: Connection::new(settings),
+            now: 0,
+            wake_at: None,
+            script: Box::new(script),
+            is_broken: false,
+            spawned_at: Vec::new(),
+            is_running: false,
+            sent: Vec::new(),
+            outcomes: Vec::new(),
+            question: None,
+            status: None,
+            listing: None,
+        };
+        rig.handle(Event::Command(Command::Connect));
+        rig
+    }
+
+    fn handle(&mut self, event: Event) {
+        let mut events = std::collections::VecDeque::from([event]);
+        while let Some(event) = events.pop_front() {
+            let step = self.connection.handle(self.now, event);
+            self.wake_at = step.wake_at;
+            events.extend(step.actions.into_iter().filter_map(|action| self.obey(action)));
+        }
+    }
+
+    fn obey(&mut self, action: Action) -> Option<Event> {
+        match action {
+            Action::Process(Order::Spawn) => {
+                self.spawned_at.push(self.now);
+                self.is_running = true;
+                return self.is_broken.then(exited);
+            }
+            Action::Process(Order::Write(bytes)) if !self.is_broken => {
+                let message: Value = serde_json::from_slice(&bytes).unwrap();
+                self.sent.push(message.clone());
+                let result = (self.script)(message["method"].as_str()?, &message["params"])?;
+                return Some(stdout(json!({ "id": message.get("id")?, "result": result })));
+            }
+            Action::Process(Order::Stop) => self.is_running = false,
+            Action::Finish((_, outcome)) => self.outcomes.push(outcome),
+            Action::Ask((id, _)) => self.question = Some(id),
+            Action::Report(Report::Status(status)) => self.status = Some(status),
+            Action::Report(Report::Listing(listing)) => self.listing = Some(listing),
+            _ => {}
+        }
+        None
+    }
+
+    fn wait(&mut self, ms: u64) {
+        let until = self.now + ms;
+        while let Some(at) = self.wake_at.filter(|&at| at <= until) {
+            self.now = at;
+            self.handle(Event::Tick);
+        }
+        self.now = until;
+    }
+
+    fn call(&mut self, tool: &str) {
+        let call = ToolCall { tool: tool.into(), arguments_json: "{}".into(), written_json: None, words: Vec::new() };
+        let request = Request { operation: Operation::CallTool(call), timeout_ms: None, whole: false };
+        self.handle(Event::Call((self.sent.len() as u64, request)));
+    }
+
+    fn count(&self, method: &str) -> usize {
+        self.sent.iter().filter(|message| message["method"] == method).count()
+    }
+
+    fn phase(&self) -> Phase {
+        self.status.as_ref().unwrap().phase
+    }
+
+    fn last_outcome(&self) -> Option<(Option<Fault>, String)> {
+        let outcome = self.outcomes.last()?;
+        let Block::Text(text) = &outcome.blocks[0] else { panic!("not text") };
+        Some((outcome.fault, String::from_utf8_lossy(text).into_owned()))
+    }
+}
+
+#[test]
+fn a_dead_server_is_retried_after_1_2_4_8_and_15_seconds_and_then_left() {
+    let mut rig = Rig::new(None, usual);
+    rig.is_broken = true;
+    rig.handle(exited());
+    rig.wait(600_000);
+    assert_eq!(rig.spawned_at, [0, 1000, 3000, 7000, 15_000, 30_000]);
+    assert_eq!(rig.phase(), Phase::Failed);
+
+    rig.is_broken = false;
+    rig.call("quick");
+    assert_eq!(rig.last_outcome().unwrap().0, None);
+}
+
+#[test]
+fn a_call_is_not_resent_after_a_crash() {
+    let mut rig = Rig::new(None, usual);
+    rig.call("slow");
+    rig.handle(exited());
+    rig.wait(5000);
+    let (fault, text) = rig.last_outcome().unwrap();
+    assert_eq!((fault, rig.phase(), rig.count("tools/call")), (Some(Fault::Unavailable), Phase::Connected, 1));
+    assert!(text.contains("outcome is unknown"), "{text}");
+}
+
+#[test]
+fn a_call_waits_30_seconds_for_a_server_that_is_connecting() {
+    let mut rig = Rig::new(None, |_, _| None);
+    rig.call("quick");
+    rig.wait(29_999);
+    assert_eq!(rig.last_outcome(), None);
+    rig.wait(1);
+    assert_eq!(rig.last_outcome().unwrap().0, Some(Fault::Timeout));
+}
+
+#[test]
+fn the_timeout_stands_still_while_the_user_answers() {
+    let mut rig = Rig::new(None, usual);
+    rig.call("slow");
+    rig.handle(stdout(json!({ "id": "q", "method": "elicitation/create", "params": { "message": "Go on?" } })));
+    rig.wait(1_000_000);
+    rig.handle(Event::Answer((rig.question.unwrap(), Answer::Text("Accept".into()))));
+    assert_eq!(rig.sent.last().unwrap()["result"]["action"], "accept");
+    rig.wait(59_999);
+    assert_eq!(rig.last_outcome(), None);
+    rig.wait(1);
+    assert_eq!((rig.last_outcome().unwrap().0, rig.count("notifications/cancelled")), (Some(Fault::Timeout), 1));
+}
+
+#[test]
+fn a_released_server_stops_unless_it_has_served_a_call() {
+    for has_served in [false, true] {
+        let mut rig = Rig::new(None, usual);
+        if has_served {
+            rig.call("quick");
+        }
+        rig.handle(Event::Command(Command::Release));
+        rig.wait(3_600_000);
+        assert_eq!(rig.is_running, has_served);
+    }
+}
+
+#[test]
+fn an_idle_limit_stops_the_server_between_calls_and_never_during_one() {
+    let mut rig = Rig::new(Some(10_000), usual);
+    rig.call("slow");
+    rig.wait(69_999);
+    assert!(rig.is_running);
+    rig.wait(1);
+    assert_eq!((rig.is_running, rig.phase()), (false, Phase::Idle));
+}
+
+#[test]
+fn a_storm_of_changes_costs_few_listings_and_the_last_change_is_seen() {
+    let mut rig = Rig::new(None, usual);
+    for _ in 0..10_000 {
+        rig.wait(1);
+        rig.handle(stdout(json!({ "method": "notifications/tools/list_changed" })));
+    }
+    rig.script = Box::new(|_, _| Some(json!({ "tools": [{ "name": "last" }] })));
+    rig.wait(60_000);
+    assert!(rig.count("tools/list") < 10, "{} listings", rig.count("tools/list"));
+    assert_eq!(rig.listing.unwrap().tools_json, r#"[{"name":"last"}]"#);
+}
+
+#[test]
+fn lists_pass_at_each_limit_and_fail_just_past_it() {
+    let listed = |pages: usize, each: usize| {
+        let rig = Rig::new(None, move |method, params| {
+            let page: usize = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+            let tools: Vec<_> = (0..each).map(|i| json!({ "name": format!("{page}-{i}") })).collect();
+            let listing = json!({ "tools": tools, "nextCursor": (page + 1 < pages).then(|| (page + 1).to_string()) });
+            if method == "tools/list" { Some(listing) } else { usual(method, params) }
+        });
+        rig.status.unwrap().detail
+    };
+    assert_eq!(listed(1000, 10), "");
+    assert!(listed(1001, 1).contains("1,000 pages"));
+    assert!(listed(1, 10_001).contains("10,000 tools"));
+}
