@@ -29,6 +29,11 @@ mod wit {
     pub use generated::pi::mcp::*;
 }
 
+/// Faster than the default allocator, which reading schemas spends much of its time in.
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 /// The component's exports.
 pub struct Bridge;
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use wide::u8x16;
+
 /// The longest of 765 real tool descriptions has 3,866 characters.
 pub const MAX_DESCRIPTION_CHARS: usize = 4096;
 
@@ -14,7 +16,19 @@ pub fn without_controls(text: &str) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     let mut kept = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
+    // No sequence runs past its line, and most lines have none.
+    for line in text.split_inclusive('\n') {
+        if may_hold_controls(line.strip_suffix("\r\n").unwrap_or(line).as_bytes()) {
+            push_without_controls(line, &mut kept);
+        } else {
+            kept.push_str(line);
+        }
+    }
+    Cow::Owned(kept)
+}
+
+fn push_without_controls(line: &str, kept: &mut String) {
+    let mut chars = line.chars().peekable();
     while let Some(c) = chars.next() {
         match c {
             '\u{1b}' => skip_escape(&mut chars),
@@ -26,13 +40,19 @@ pub fn without_controls(text: &str) -> Cow<'_, str> {
             c => kept.push(c),
         }
     }
-    Cow::Owned(kept)
 }
 
-/// Has no branch within a chunk, so it compiles to vector instructions. 0xC2 leads every C1 control.
+/// 0xC2 leads every C1 control.
 fn may_hold_controls(bytes: &[u8]) -> bool {
-    let suspect = |b: u8| ((b < 0x20) & (b != b'\n') & (b != b'\t')) | (b == 0x7f) | (b == 0xc2);
-    bytes.chunks(4096).any(|chunk| chunk.iter().fold(0, |found, &b| found | u8::from(suspect(b))) != 0)
+    let suspect = |bytes: [u8; 16]| {
+        let bytes = u8x16::from_array(bytes);
+        let is = |byte: u8| bytes.simd_eq(u8x16::splat(byte));
+        (bytes.min(u8x16::splat(0x1f)).simd_eq(bytes) & !is(b'\n') & !is(b'\t')) | is(0x7f) | is(0xc2)
+    };
+    let (blocks, rest) = bytes.as_chunks::<16>();
+    let mut last = [b' '; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    blocks.iter().fold(suspect(last), |found, block| found | suspect(*block)).to_bitmask() != 0
 }
 
 /// Skips what follows ESC (ECMA-48, section 5).

@@ -37,9 +37,11 @@ pub fn request(account: &Account, found: &Discovery, client: &Value, grant: &[(&
             ));
         }
         (None, Some((secret, "client_secret_post"))) => {
-            drop(form.extend_pairs([("client_id", id), ("client_secret", secret)]))
+            form.extend_pairs([("client_id", id), ("client_secret", secret)]);
         }
-        _ => drop(form.append_pair("client_id", id)),
+        _ => {
+            form.append_pair("client_id", id);
+        }
     }
     let reply = web::post(endpoint.as_str(), "application/x-www-form-urlencoded", headers, form.finish())?;
     if reply.is_ok() && reply.body["access_token"].as_str().is_some_and(|token| !token.is_empty()) {

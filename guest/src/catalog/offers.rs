@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::known::Tool;
 use super::server::{Fetch, Server};
 use super::{Catalog, fixed, naming};
-use crate::wit::registration::{self, Behaviour, Namespace, Notice, Prompt, Reach, Remote, Update};
+use crate::wit::registration::{self, Behaviour, Hints, Namespace, Notice, Prompt, Reach, Remote, Update};
 use crate::wit::servers::{Exposure, Policy, Surface};
 use crate::{schema, text};
 
@@ -51,7 +51,13 @@ impl Offer {
             let mut hasher = DefaultHasher::new();
             (&tool.description, &tool.parameters_json, &tool.output_json, tool.declared, &tool.namespace)
                 .hash(&mut hasher);
-            format!("{:?}{:?}", tool.hints, tool.behaviour).hash(&mut hasher);
+            let Hints { read_only, destructive, idempotent, open_world } = tool.hints;
+            let remote = if let Behaviour::Remote(to) = &tool.behaviour {
+                Some((&to.server, &to.tool, to.timeout_ms))
+            } else {
+                None
+            };
+            (read_only, destructive, idempotent, open_world, remote).hash(&mut hasher);
             self.tools.insert(tool.name.clone(), hasher.finish());
             if before.remove(&tool.name) != Some(hasher.finish()) || namespace_changed {
                 update.tools.push(tool);

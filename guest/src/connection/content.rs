@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::media::{self, Media};
+use super::rpc::Json;
 use crate::wit::connection::{Block, Fault, Outcome};
 use crate::{json, text};
 
@@ -50,25 +51,26 @@ impl<'a> Content<'a> {
         Self { blocks: Vec::new(), images: 0, reader }
     }
 
-    pub fn of_tool_result(mut self, raw: &str, whole: bool) -> Outcome {
-        let result: ToolResult = Some(raw)
+    pub fn of_tool_result(mut self, raw: &Json, whole: bool) -> Outcome {
+        let mut result: ToolResult = Some(raw.outline())
             .filter(|raw| raw.starts_with('{'))
             .and_then(|raw| serde_json::from_str(raw).ok())
             .unwrap_or_default();
+        result.content.iter_mut().for_each(|content| raw.fill(content));
         let is_standard = result.content.as_ref().is_some_and(Value::is_array);
         let mut blocks = match result.content {
             Some(Value::Array(blocks)) => blocks,
             Some(lone) => vec![lone],
             // Not a tool result at all, but it is what the tool said.
-            None if result.structured_content.is_none() && !matches!(raw, "{}" | "null") => vec![raw.into()],
+            None if result.structured_content.is_none() && !matches!(&**raw, "{}" | "null") => vec![(**raw).into()],
             None => Vec::new(),
         };
         let fault = (result.is_error == true || result.is_error == "true").then_some(Fault::Tool);
         let whole_json = whole.then(|| whole_result(raw, (!is_standard).then_some(&blocks)));
         let structured =
-            result.structured_content.map(RawValue::get).filter(|structured| !repeats(structured, &blocks));
+            result.structured_content.map(|part| raw.part(part)).filter(|structured| !repeats(structured, &blocks));
         blocks.iter_mut().for_each(|block| self.push(block));
-        structured.into_iter().for_each(|structured| self.push_text(structured.to_owned()));
+        structured.into_iter().for_each(|structured| self.push_text((*structured).to_owned()));
         self.finish(
             if fault.is_some() { "The tool failed without saying why." } else { "(no output)" },
             fault,
@@ -191,9 +193,16 @@ fn whole_result(raw: &str, mended_blocks: Option<&Vec<Value>>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::connection::rpc;
 
     const PNG: &str =
         "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+    fn outcome(result: &str, whole: bool) -> Outcome {
+        let message = rpc::parse(format!(r#"{{"id":1,"result":{result}}}"#).into()).remove(0);
+        let rpc::Message::Response { answer: Ok(result), .. } = message else { panic!("not a result") };
+        Content::new(None).of_tool_result(&result, whole)
+    }
 
     fn shown(result: &str) -> Vec<String> {
         let describe = |block| match block {
@@ -201,7 +210,7 @@ mod tests {
             Block::Image(image) => format!("{} {}", image.mime_type, image.base64),
             Block::Attachment(file) => format!("{} .{}", file.label, file.extension),
         };
-        Content::new(None).of_tool_result(result, false).blocks.into_iter().map(describe).collect()
+        outcome(result, false).blocks.into_iter().map(describe).collect()
     }
 
     #[test]
@@ -214,6 +223,8 @@ mod tests {
         };
         assert_eq!(with("{ \"b\": 2, \"a\": 1 }", r#"{"a":1,"b":2}"#).len(), 1);
         assert_eq!(with("hello", r#"{"result":"hello"}"#), ["hello"]);
+        let long = "\"long\"\n".repeat(5000);
+        assert_eq!(with(&long, &format!(r#"{{"content":{}}}"#, json::quote(&long))), [long]);
         assert_eq!(
             with("Found 1 row", r#"{"id":12345678901234567890123}"#),
             ["Found 1 row", r#"{"id":12345678901234567890123}"#]
@@ -242,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_script_gets_the_result_without_meta() {
-        let whole = |result| Content::new(None).of_tool_result(result, true).whole_json.unwrap();
+        let whole = |result| outcome(result, true).whole_json.unwrap();
         assert_eq!(whole(r#"{"content":[],"_meta":{"k":1},"isError":true}"#), r#"{"content":[],"isError":true}"#);
         assert_eq!(whole(r#"{"structuredContent":{"n":7}}"#), r#"{"content":[],"structuredContent":{"n":7}}"#);
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::json;
+use crate::json::{self, Hollow};
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
@@ -23,15 +23,58 @@ const MAX_STARTS: usize = 8;
 /// A result as the server wrote it. It shares its message's buffer, because it may be very large.
 #[derive(Clone, Debug)]
 pub struct Json {
-    message: Rc<String>,
+    message: Rc<Text>,
+    /// In the message's outline.
+    outline: Range<usize>,
     range: Range<usize>,
+}
+
+#[derive(Debug)]
+struct Text {
+    whole: String,
+    hollow: Option<Hollow>,
+}
+
+impl Text {
+    fn new(whole: String) -> Rc<Self> {
+        Rc::new(Self { hollow: Hollow::of(&whole), whole })
+    }
+
+    /// What is parsed in place of the whole.
+    fn outline(&self) -> &str {
+        self.hollow.as_ref().map_or(&self.whole, |hollow| &hollow.skeleton)
+    }
+
+    /// `part` is a slice of the outline.
+    fn json(self: &Rc<Self>, part: &RawValue) -> Json {
+        let outline = json::range_in(self.outline(), part.get());
+        let range = self.hollow.as_ref().map_or(outline.clone(), |hollow| hollow.locate(outline.clone()));
+        Json { message: self.clone(), outline, range }
+    }
+}
+
+impl Json {
+    /// The result with its long strings left out, which is quick to parse. What is read from it must
+    /// go through [`Self::fill`] or [`Self::part`].
+    pub fn outline(&self) -> &str {
+        &self.message.outline()[self.outline.clone()]
+    }
+
+    /// Each long string is handed out once.
+    pub fn fill(&self, value: &mut Value) {
+        self.message.hollow.iter().for_each(|hollow| hollow.fill(value));
+    }
+
+    pub fn part(&self, of_outline: &RawValue) -> Json {
+        self.message.json(of_outline)
+    }
 }
 
 impl Deref for Json {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.message[self.range.clone()]
+        &self.message.whole[self.range.clone()]
     }
 }
 
@@ -106,21 +149,22 @@ pub fn our_id(id: &Value) -> Option<u64> {
 /// The messages in `bytes`: none for noise, several for a batch.
 pub fn parse(mut bytes: Vec<u8>) -> Vec<Message> {
     json::mend_surrogates(&mut bytes);
-    let text = Rc::new(match simdutf8::basic::from_utf8(&bytes) {
+    let text = Text::new(match simdutf8::basic::from_utf8(&bytes) {
         // SAFETY: the bytes were checked on the line above.
         Ok(_) => unsafe { String::from_utf8_unchecked(bytes) },
         Err(_) => String::from_utf8_lossy(&bytes).into_owned(),
     });
     let messages = scan(&text);
-    let Some(start) = text.find('{').filter(|_| messages.is_empty() && text.contains("\"jsonrpc\"")) else {
+    let Some(start) = text.whole.find('{').filter(|_| messages.is_empty() && text.whole.contains("\"jsonrpc\"")) else {
         return messages;
     };
-    scan(&Rc::new(json::mend_literals(&text[start..])))
+    // Without a hollow, since a quote in the noise may have been taken for the start of a string.
+    scan(&Rc::new(Text { whole: json::mend_literals(&text.whole[start..]), hollow: None }))
 }
 
 /// Reads one object after another, which also takes a batch apart and passes over text around them.
-fn scan(text: &Rc<String>) -> Vec<Message> {
-    let mut messages = Vec::new();
+fn scan(message: &Rc<Text>) -> Vec<Message> {
+    let (mut messages, text) = (Vec::new(), message.outline());
     let (mut from, mut misses) = (0, 0);
     while let Some(start) = text[from..].find('{').map(|offset| from + offset).filter(|_| misses < MAX_STARTS) {
         let mut objects = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Envelope>();
@@ -128,7 +172,9 @@ fn scan(text: &Rc<String>) -> Vec<Message> {
             Some(Ok(envelope)) => {
                 // After a miss this may be the inside of a broken message, so it must say what it is.
                 messages.extend(
-                    Some(envelope).filter(|it| misses == 0 || it.jsonrpc.is_some()).and_then(|it| classify(it, text)),
+                    Some(envelope)
+                        .filter(|it| misses == 0 || it.jsonrpc.is_some())
+                        .and_then(|it| classify(it, message)),
                 );
                 from = start + objects.byte_offset();
             }
@@ -140,15 +186,12 @@ fn scan(text: &Rc<String>) -> Vec<Message> {
 
 /// A JSON log line may have an `id`, a `method` or an `error` too, so only a plain answer to one of our
 /// ids may leave out `jsonrpc`.
-fn classify(envelope: Envelope, message: &Rc<String>) -> Option<Message> {
-    let value = |raw: Option<&RawValue>| raw.and_then(|raw| json::parse(raw.get())).unwrap_or_default();
+fn classify(envelope: Envelope, message: &Rc<Text>) -> Option<Message> {
+    let value = |raw: Option<&RawValue>| raw.and_then(|raw| json::parse(&message.json(raw))).unwrap_or_default();
     let id = value(envelope.id);
     let answer = match (envelope.error.filter(|error| error.get() != "false"), envelope.result, envelope.method) {
         (Some(error), ..) => Err(RpcError::read(value(Some(error)))),
-        (None, Some(result), _) => {
-            let start = result.get().as_ptr().addr() - message.as_ptr().addr();
-            Ok(Json { message: message.clone(), range: start..start + result.get().len() })
-        }
+        (None, Some(result), _) => Ok(message.json(result)),
         (None, None, Some(method)) => {
             let params = envelope.jsonrpc.map(|_| value(envelope.params))?;
             return Some(if id.is_null() {
@@ -211,6 +254,17 @@ mod tests {
             read(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":[\"caf\xe9\",NaN]}"),
             ["Some(1) = [\"caf\u{fffd}\",null]"]
         );
+    }
+
+    #[test]
+    fn long_strings_are_whole_in_every_part_of_a_message() {
+        let long = "a\\n".repeat(5000);
+        let batch =
+            format!(r#"[{{"id":1,"result":["{long}",1]}},{{"id":2,"error":"{long}"}},{{"id":3,"result":"{long}"}}]"#);
+        let error = format!("Some(2) ! {} (MCP error -32603)", "a\n".repeat(5000));
+        let expected = [format!(r#"Some(1) = ["{long}",1]"#), error, format!(r#"Some(3) = "{long}""#)];
+        assert_eq!(read(&batch), expected);
+        assert_eq!(read(format!(r#"5" disk {{"jsonrpc":"2.0","id":3,"result":"{long}"}}"#)), expected[2..]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures::channel::mpsc::UnboundedReceiver;
+use futures::channel::oneshot;
 use futures::{FutureExt, StreamExt};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -29,6 +30,9 @@ const RELIST_PAUSE_MS: std::ops::RangeInclusive<u64> = 250..=8000;
 const MAX_INPUT_ROUNDS: usize = 16;
 const RESUBSCRIBE_MS: std::ops::RangeInclusive<u64> = 1000..=60_000;
 const PING_TIMEOUT_MS: u64 = 5000;
+/// What a server asks during a call is lost if its stream is not open yet, so the first call waits for that.
+/// Not for long, because some servers send no headers until they have an event.
+const STREAM_WAIT_MS: u64 = 500;
 
 pub struct Session {
     pub peer: Rc<Peer>,
@@ -50,8 +54,10 @@ impl Session {
         let (tools, prompts, plans) = Default::default();
         let session = Rc::new(Self { peer, greeting, tools, prompts, plans });
         // Listening starts before listing, so that no change falls between the two.
-        let listener = io.spawn(session.clone().listen());
+        let (opening, opened) = oneshot::channel();
+        let listener = io.spawn(session.clone().listen(opening));
         session.relist().await?;
+        io.within(STREAM_WAIT_MS, opened).await;
         let running = session.clone().follow(changes).map(move |failure| {
             drop(listener);
             failure
@@ -123,13 +129,14 @@ impl Session {
     }
 
     /// Opens the channel on which the server speaks unasked, where the transport has none by itself.
-    async fn listen(self: Rc<Self>) {
+    async fn listen(self: Rc<Self>, opening: oneshot::Sender<()>) {
         if !self.peer.is_stateless() {
             if let Wire::Streamable(http) = &self.peer.wire {
-                http.listen().await;
+                http.listen(opening).await;
             }
             return;
         }
+        drop(opening);
         let changing = |list: &&str| self.greeting["capabilities"][*list]["listChanged"] == true;
         let wanted: Map<_, _> = ["tools", "prompts"]
             .into_iter()

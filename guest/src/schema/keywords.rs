@@ -44,12 +44,12 @@ impl<'a> Rewriter<'a> {
             return Err(Unusable::TooDeep);
         }
         self.written += 1;
-        let mut out = match schema["$ref"].as_str() {
+        let mut out = match keyword(schema, "$ref").as_str() {
             Some(reference) => self.inline(reference, level)?,
             None => Object::new(),
         };
         // A bare "string" in place of a schema is a common slip.
-        if let Some(types) = types(if schema.is_string() { schema } else { &schema["type"] }) {
+        if let Some(types) = types(if schema.is_string() { schema } else { keyword(schema, "type") }) {
             out.insert("type".into(), types);
         }
         if let Some(description) = self.description(schema) {
@@ -61,12 +61,12 @@ impl<'a> Rewriter<'a> {
         self.rewrite_items(schema, &mut out, level)?;
         // pi rejects a value that fits two alternatives of `oneOf`, which servers rarely mean.
         for (from, to) in [("anyOf", "anyOf"), ("oneOf", "anyOf"), ("allOf", "allOf")] {
-            let branches = self.rewrite_all(json::items(&schema[from]), level)?;
+            let branches = self.rewrite_all(json::items(keyword(schema, from)), level)?;
             if !branches.is_empty() && !out.contains_key(to) {
                 out.insert(to.into(), branches.into());
             }
         }
-        if schema["nullable"] == true {
+        if *keyword(schema, "nullable") == true {
             allow_null(&mut out);
         }
         Ok(out)
@@ -92,9 +92,10 @@ impl<'a> Rewriter<'a> {
     /// `format` and `pattern` become hints: pi enforces formats that servers do not, and throws on a
     /// pattern that is not JavaScript's.
     fn description(&self, schema: &Value) -> Option<String> {
-        let mut description = text::clean(schema["description"].as_str().unwrap_or(""), self.description_chars);
+        let mut description =
+            text::clean(keyword(schema, "description").as_str().unwrap_or(""), self.description_chars);
         for key in ["format", "pattern"] {
-            if let Some(hint) = schema[key].as_str().filter(|_| self.description_chars > 0) {
+            if let Some(hint) = keyword(schema, key).as_str().filter(|_| self.description_chars > 0) {
                 let gap = if description.is_empty() { "" } else { " " };
                 description += &format!("{gap}({key}: {})", text::line(hint, MAX_HINT_CHARS));
             }
@@ -103,25 +104,26 @@ impl<'a> Rewriter<'a> {
     }
 
     fn rewrite_members(&mut self, schema: &'a Value, out: &mut Object, level: usize) -> Result<(), Unusable> {
-        let mut required: Vec<&str> = json::strings(&schema["required"]).collect();
+        let mut required: Vec<&str> = json::strings(keyword(schema, "required")).collect();
         let mut properties = Object::new();
         // The root's odd names are renamed later; deeper ones cannot be, so they go unmentioned.
         let showable = |name: &str| level == 0 || text::is_plain(name);
-        let mut complete = schema.get("patternProperties").is_none();
-        for (name, property) in json::members(&schema["properties"]).filter(|(_, property)| **property != false) {
+        let mut complete = keyword(schema, "patternProperties").is_null();
+        for (name, property) in json::members(keyword(schema, "properties")).filter(|(_, property)| **property != false)
+        {
             if !showable(name) {
                 complete = false;
                 continue;
             }
             // Draft 3 marks the property itself.
-            if property["required"] == true {
+            if *keyword(property, "required") == true {
                 required.push(name);
             }
             properties.insert(name.clone(), self.rewrite(property, level + 1)?.into());
         }
         let mut seen = std::collections::BTreeSet::new();
         required.retain(|name| showable(name) && seen.insert(*name));
-        if schema["properties"].is_object() {
+        if keyword(schema, "properties").is_object() {
             // Gemini rejects a required name that has no property.
             for name in &required {
                 properties.entry(*name).or_insert(json!({}));
@@ -131,7 +133,7 @@ impl<'a> Rewriter<'a> {
         if !required.is_empty() {
             out.insert("required".into(), required.into());
         }
-        match &schema["additionalProperties"] {
+        match keyword(schema, "additionalProperties") {
             Value::Bool(allowed) if complete => drop(out.insert("additionalProperties".into(), (*allowed).into())),
             extra @ Value::Object(_) if complete => {
                 out.insert("additionalProperties".into(), self.rewrite(extra, level + 1)?.into());
@@ -143,8 +145,8 @@ impl<'a> Rewriter<'a> {
 
     /// OpenAI rejects an array without `items`, and the tuple forms of both drafts.
     fn rewrite_items(&mut self, schema: &'a Value, out: &mut Object, level: usize) -> Result<(), Unusable> {
-        let mut kinds = self.rewrite_all(json::items(&schema["prefixItems"]), level)?;
-        match &schema["items"] {
+        let mut kinds = self.rewrite_all(json::items(keyword(schema, "prefixItems")), level)?;
+        match keyword(schema, "items") {
             Value::Array(tuple) => kinds.extend(self.rewrite_all(tuple, level)?),
             Value::Null | Value::Bool(_) => {}
             items => kinds.push(self.rewrite(items, level + 1)?.into()),
@@ -159,6 +161,15 @@ impl<'a> Rewriter<'a> {
         }
         Ok(())
     }
+}
+
+/// A schema has few members and is asked for many, so looking through them beats hashing.
+fn find<'a>(schema: &'a Value, key: &str) -> Option<&'a Value> {
+    schema.as_object()?.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+}
+
+fn keyword<'a>(schema: &'a Value, key: &str) -> &'a Value {
+    find(schema, key).unwrap_or(&Value::Null)
 }
 
 /// JSON Schema's names for the declared types, or `None` if one is unknown and so anything may fit.
@@ -191,7 +202,7 @@ fn types(declared: &Value) -> Option<Value> {
 fn copy_values(schema: &Value, out: &mut Object) {
     for key in ["enum", "const", "default"] {
         let usable = |value: &&Value| is_showable(value) && (key != "enum" || !json::items(value).is_empty());
-        if let Some(value) = schema.get(key).filter(usable) {
+        if let Some(value) = find(schema, key).filter(usable) {
             out.insert(key.into(), value.clone());
         }
     }
@@ -207,9 +218,10 @@ fn is_showable(value: &Value) -> bool {
 }
 
 fn copy_bounds(schema: &Value, out: &mut Object) {
-    let bounds = BOUNDS.iter().filter(|key| schema[**key].as_f64().is_some_and(|n| n > 0.0 || **key != "multipleOf"));
-    for key in bounds.chain(SIZES.iter().filter(|key| schema[**key].is_u64())) {
-        out.insert((*key).into(), schema[*key].clone());
+    let bounds =
+        BOUNDS.iter().filter(|key| keyword(schema, key).as_f64().is_some_and(|n| n > 0.0 || **key != "multipleOf"));
+    for key in bounds.chain(SIZES.iter().filter(|key| keyword(schema, key).is_u64())) {
+        out.insert((*key).into(), keyword(schema, key).clone());
     }
 }
 

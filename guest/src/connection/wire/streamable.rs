@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use futures::channel::oneshot;
+
 use super::response::{self, Response};
 use super::sse::{Event, Parser};
 use super::{Headers, Inbox, Outgoing};
@@ -83,9 +85,11 @@ impl Streamable {
         Ok(())
     }
 
-    /// Keeps the session's own stream open, for as long as the server offers one.
-    pub async fn listen(&self) {
+    /// Keeps the session's own stream open, for as long as the server offers one. `opening` is dropped once
+    /// the server has answered the first try.
+    pub async fn listen(&self, opening: oneshot::Sender<()>) {
         let mut opened = self.reopen(Parser::default(), false).await;
+        drop(opening);
         let (mut fruitless, mut worked) = (0, false);
         while fruitless < MAX_FRUITLESS_TRIES {
             let since = self.io.now();

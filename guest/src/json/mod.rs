@@ -1,7 +1,13 @@
 //! JSON from servers: parsing that cannot overflow the stack, and repair of what common encoders get wrong.
 
+mod hollow;
+
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde_json::Value;
+
+pub use self::hollow::Hollow;
 
 /// Room for a schema of 64 levels, each of which takes two levels of JSON.
 const MAX_DEPTH: usize = 160;
@@ -39,6 +45,12 @@ fn with_context(text: &str) -> impl Iterator<Item = (char, bool)> {
         escaped = in_string && c == '\\' && !escaped;
         (c, in_string)
     })
+}
+
+/// Where `part`, which must be a slice of `text`, lies in it.
+pub fn range_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }
 
 /// `text` as a JSON string.
