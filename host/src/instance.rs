@@ -53,7 +53,7 @@ pub struct Instance {
 impl Instance {
     pub async fn new(runtime: &Runtime, access: Access) -> wasmtime::Result<Self> {
         let mut wasi = WasiCtx::builder();
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+
         if matches!(access, Access::Config { .. }) {
             for (name, value) in std::env::vars_os() {
                 wasi.env(name.to_string_lossy(), value.to_string_lossy());

@@ -167,7 +167,7 @@ async fn attend(
     stopped: oneshot::Receiver<()>,
     (id, inputs): (u64, &mpsc::Sender<Input>),
 ) -> Exit {
-    let group = child.id().expect("it has not been waited for yet");
+    let group = group_of(&*child);
     server.shared.embedder.tell(Event::Process { group, running: true });
     locked(&server.stderr).clear();
     let (Some(stdin), Some(stdout), Some(stderr)) =
@@ -185,7 +185,7 @@ async fn attend(
         _ = child.inner_mut().wait() => {}
     }
     writer.abort();
-    let status = end(child).await;
+    let status = end(child, group).await;
     server.shared.embedder.tell(Event::Process { group, running: false });
     let _ = timeout(DRAIN, &mut collector).await;
     if !is_read {
@@ -197,15 +197,23 @@ async fn attend(
     Exit { status, stderr_tail: server.stderr_tail() }
 }
 
+fn group_of(leader: &dyn ChildWrapper) -> u32 {
+    leader.id().expect("it has not been waited for yet")
+}
+
 /// With stdin closed: waits, then sends TERM, then KILL, each to the whole group. Gives the exit status.
-async fn end(mut child: Box<dyn ChildWrapper>) -> String {
+#[cfg_attr(not(unix), expect(unused_variables))]
+async fn end(mut child: Box<dyn ChildWrapper>, group: u32) -> String {
     let _ = timeout(PATIENCE, child.inner_mut().wait()).await;
     #[cfg(unix)]
     {
         // Signal 0 only asks whether any of the group is left.
         let give_up = tokio::time::Instant::now() + PATIENCE;
         let mut signal = libc::SIGTERM;
-        while child.signal(std::mem::take(&mut signal)).is_ok() && tokio::time::Instant::now() < give_up {
+        // SAFETY: the call touches no memory, and the group is the one that was made for this child.
+        while unsafe { libc::killpg(group.cast_signed(), std::mem::take(&mut signal)) } == 0
+            && tokio::time::Instant::now() < give_up
+        {
             tokio::time::sleep(Duration::from_millis(10)).await;
             let _ = child.inner_mut().try_wait();
         }
@@ -253,6 +261,7 @@ async fn collect(mut stderr: impl AsyncRead + Unpin, server: Arc<Server>) {
 /// Runs the command to its end with other arguments, showing the user each line that it prints.
 pub async fn run_sign_in(server: &Server, program: &Program, args: &[String]) -> Result<(), String> {
     let mut child = spawn(server, program, args).await?;
+    let group = group_of(&*child);
     let show = async |output: Option<Box<dyn AsyncRead + Send + Unpin>>| {
         let Some(output) = output else { return };
         let mut lines =
@@ -270,7 +279,7 @@ pub async fn run_sign_in(server: &Server, program: &Program, args: &[String]) ->
         (child.stdout().take().map(|it| Box::new(it) as _), child.stderr().take().map(|it| Box::new(it) as _));
     let finished =
         timeout(SIGN_IN_TIMEOUT, async { tokio::join!(child.inner_mut().wait(), show(stdout), show(stderr)).0 }).await;
-    let status = end(child).await;
+    let status = end(child, group).await;
     if finished.is_ok_and(|exit| exit.is_ok_and(|exit| exit.success())) {
         Ok(())
     } else {

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod pipe;
+mod streams;
 mod terminal;
 
 use std::process::ExitCode;

@@ -11,7 +11,7 @@ use pi_mcp::wit::dialogs::Answer;
 use pi_mcp::wit::servers::Surface;
 use pi_mcp::{Bridge, Error, Event, Options, Output};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -70,7 +70,7 @@ impl Outbox {
 
 /// Runs until stdin ends, which it also does when pi is killed.
 pub async fn serve(component: PathBuf, excluded: Vec<String>) -> anyhow::Result<()> {
-    let (input, output) = standard_streams()?;
+    let (input, output) = crate::streams::standard()?;
     let (sender, lines) = mpsc::unbounded_channel();
     let (outbox, events) = (Outbox(sender.clone()), Outbox(sender));
     tokio::spawn(pi_mcp::feed(lines, output));
@@ -138,21 +138,4 @@ async fn obey(bridge: &Bridge, id: u64, order: Order, outbox: Outbox) -> Result<
         })
     })
     .await
-}
-
-/// Polled directly: Tokio's own stdin and stdout go through a thread, which costs more than a whole call.
-#[cfg(unix)]
-fn standard_streams() -> std::io::Result<(impl AsyncRead + Unpin, impl AsyncWrite + Unpin)> {
-    use std::os::fd::{AsFd, BorrowedFd};
-    let adopt = |descriptor: BorrowedFd| {
-        let stream = std::os::unix::net::UnixStream::from(descriptor.try_clone_to_owned()?);
-        stream.set_nonblocking(true).map(|()| std::os::fd::OwnedFd::from(stream))
-    };
-    let input = tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(adopt(std::io::stdin().as_fd())?)?;
-    Ok((input, tokio::net::unix::pipe::Sender::from_owned_fd_unchecked(adopt(std::io::stdout().as_fd())?)?))
-}
-
-#[cfg(not(unix))]
-fn standard_streams() -> std::io::Result<(impl AsyncRead + Unpin, impl AsyncWrite + Unpin)> {
-    Ok((tokio::io::stdin(), tokio::io::stdout()))
 }
