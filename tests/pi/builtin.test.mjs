@@ -1,9 +1,11 @@
 // What users of pi's built-in MCP support rely on, and lose when an extension takes over /mcp.
 import assert from "node:assert/strict";
-import { echoes, says } from "../support/expect.mjs";
+import { existsSync } from "node:fs";
+import { echoes, fails, holds, says } from "../support/expect.mjs";
 import { echo, say } from "../support/mcp.mjs";
-import { extension, test } from "../support/test.mjs";
-import { sleep } from "../support/waiting.mjs";
+import { alive, hostOf, tree } from "../support/processes.mjs";
+import { extension, PI_FILE, test } from "../support/test.mjs";
+import { sleep, until } from "../support/waiting.mjs";
 
 const file = (mcpServers) => ({ "~/.pi/agent/mcp.json": { mcpServers } });
 /** Puts a server behind the mcporter tool, so that this route is tried too. */
@@ -112,4 +114,72 @@ test("a permission extension sees annotations and can block, by any route", asyn
   );
   for (const { text } of results) assert.match(text, /gated/);
   assert.equal(server.seen("tools/call").length, 0);
+});
+
+test("with a cache, an unused server costs no process, and a script starts it", async (t) => {
+  const server = await t.stdio({ instructions: "Knows echoes." });
+  const code = 'return (await tools.mcp__s__echo({ text: "a" })).content[0].text';
+  const first = await t.pi({ files: file({ s: server.entry }) });
+  await until(() => server.peers[0] && !alive(server.peers[0].pid), "it is listed and stopped");
+  await first.stop();
+  const pi = await t.pi();
+  holds((await pi.prompt("hello")).context, "mcp__s", "Knows echoes.");
+  await sleep(1000);
+  assert.equal(server.peers.length, 1);
+  says(await pi.call("codemode", { code }), "echo: a");
+});
+
+test("--tools and --exclude-tools hold on every route", async (t) => {
+  const server = await t.stdio({ tools: { echo, drop: {} } });
+  for (const args of [
+    ["--exclude-tools", "mcp__*__drop"],
+    ["--tools", "mcporter,mcp__*__echo"],
+  ]) {
+    const pi = await t.ready(server, { args, files: proxied(server) });
+    assert.deepEqual(await pi.declared(), ["mcp__s__echo"]);
+    for (const selector of ["s.drop", "other.drop"]) fails(await pi.call("mcporter", { action: "call", selector }));
+    says(await pi.call("mcporter", { action: "call", selector: "other.echo", args: { text: "a" } }), "echo: a");
+  }
+  assert(server.seen("tools/call").every(({ params }) => params.name === "echo"));
+});
+
+test("a new session, a resumed one, a clone and a reload each leave one host and one server", async (t) => {
+  const reload = extension('pi.registerCommand("again", { handler: (_line, ctx) => ctx.reload() })');
+  const pi = await t.ready(await t.stdio(), { session: true, files: reload });
+  const sessionPath = (await pi.rpc({ type: "get_state" })).data.sessionFile;
+  for (const command of [
+    { type: "new_session" },
+    { type: "switch_session", sessionPath },
+    { type: "clone" },
+    { type: "prompt", message: "/again" },
+  ]) {
+    const before = hostOf(pi.pid);
+    assert((await pi.rpc(command)).success, command.type);
+    await echoes(pi);
+    assert.deepEqual([alive(before), tree(pi.pid).length], [false, 3], command.type);
+  }
+  assert.equal(pi.shown(), "");
+});
+
+test("a server's log messages go to mcp.log", async (t) => {
+  const server = await t.stdio();
+  await t.ready(server);
+  server.peers[0].notify("notifications/message", { level: "warning", logger: "db", data: "slow query" });
+  const log = "~/.pi/agent/mcp.log";
+  await until(
+    () => existsSync(t.machine.path(log)) && t.machine.read(log).includes("[s] warning db: slow query"),
+    "it is logged",
+  );
+});
+
+test("/mcp disable and enable edit the file, and /mcp setup switches the built-in support off", async (t) => {
+  const server = await t.stdio();
+  const pi = await t.ready(server);
+  await pi.command("/mcp disable s");
+  assert.deepEqual([await pi.declared(), JSON.parse(t.machine.read(PI_FILE)).mcpServers.s.enabled], [[], false]);
+  await until(() => !alive(server.peers[0].pid), "it is stopped");
+  await pi.command("/mcp enable s");
+  await echoes(pi);
+  await pi.command("/mcp setup");
+  assert.deepEqual(JSON.parse(t.machine.read("~/.pi/agent/settings.json")).extensions, ["-builtin:mcp"]);
 });

@@ -1,6 +1,6 @@
 // What the model gets of a result.
 import assert from "node:assert/strict";
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { bounded, filesHolding, PNG, says } from "../support/expect.mjs";
 import { say, verbatim } from "../support/mcp.mjs";
 import { test } from "../support/test.mjs";
@@ -88,4 +88,10 @@ test("the limit holds for errors", async (t) => {
 test("a tool's own error is an error", async (t) => {
   const result = await outcome(t, { ...say("no such row"), isError: true });
   assert(result.isError && result.text.includes("no such row"), result.text);
+});
+
+test("binary content is saved privately and named", async (t) => {
+  const { text } = await outcome(t, { content: [{ type: "audio", mimeType: "audio/wav", data: btoa("RIFF\0\0") }] });
+  const [, path] = /saved at (\S+\.wav)/.exec(text);
+  assert.deepEqual([readFileSync(path, "latin1"), statSync(path).mode & 0o077], ["RIFF\0\0", 0]);
 });

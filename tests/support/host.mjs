@@ -5,7 +5,15 @@ import { HOST } from "./cli.mjs";
 import { onLines } from "./waiting.mjs";
 
 /** Resolves once the config is read. `wrapper` is a command line that runs the host, and `answer(question)` is the user. */
-export async function startHost(machine, { env, wrapper = [], answer = () => "Dismissed" } = {}) {
+export async function startHost(
+  machine,
+  {
+    env,
+    wrapper = [],
+    answer = () => "Dismissed",
+    context = { project: machine.cwd, supplied: [], surface: "Pi" },
+  } = {},
+) {
   const [program, ...args] = [...wrapper, HOST, "serve"];
   const child = spawn(program, args, {
     cwd: machine.cwd,
@@ -36,7 +44,6 @@ export async function startHost(machine, { env, wrapper = [], answer = () => "Di
     const output = await request({ Call: [server, { operation, whole }] });
     return { ...output, text: output.content.map((block) => block.text).join("\n"), isError: output.fault !== null };
   }
-  const context = { project: machine.cwd, supplied: [], surface: "Pi" };
   const host = {
     pid: child.pid,
     context,

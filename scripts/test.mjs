@@ -1,0 +1,23 @@
+// Builds everything, and runs the linters and every test.
+import { join } from "node:path";
+import { installPackages, ROOT, run } from "./tools.mjs";
+
+const tool = (path, ...args) => run(process.execPath, [join(ROOT, "node_modules", path), ...args]);
+// One crate at a time: together, cargo would merge their features and build wasmtime anew.
+const cargo = (command, crate, ...args) => run("cargo", [command, "--locked", "-p", crate, ...args]);
+const forWasm = ["--profile", "component", "--target", "wasm32-wasip2"];
+const strictly = ["--all-targets", "--", "-D", "warnings"];
+
+installPackages();
+tool("@biomejs/biome/bin/biome", "ci", "--error-on-warnings");
+tool("typescript/bin/tsc");
+run("cargo", ["fmt", "--all", "--check"]);
+
+await import("./build.mjs");
+cargo("build", "rogue", ...forWasm, "--lib", "--examples");
+cargo("build", "pi-mcp", "--release", "--example", "embed");
+for (const crate of ["bridge", "rogue"]) cargo("clippy", crate, ...forWasm, ...strictly);
+cargo("clippy", "pi-mcp", "--release", ...strictly);
+
+for (const crate of ["bridge", "pi-mcp"]) cargo("test", crate, "--release", "--lib");
+run(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", "tests/**/*.test.mjs"]);

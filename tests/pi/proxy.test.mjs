@@ -1,0 +1,94 @@
+// The `mcporter` tool: the slips of models, failures, and tools that are switched off.
+import assert from "node:assert/strict";
+import { bounded, fails, says } from "../support/expect.mjs";
+import { mirror, object, say, string } from "../support/mcp.mjs";
+import { protectedServer } from "../support/oauth.mjs";
+import { extension, test } from "../support/test.mjs";
+
+const tools = { create_issue: { inputSchema: object({ title: string }, ["title"]), run: mirror } };
+const SERVERS = "~/.mcporter/mcporter.json";
+const NATIVE = {
+  "~/.pi/agent/mcporter.json": { version: 1, servers: { s: { exposure: "native", includeTools: ["*"] } } },
+};
+/** Adds `/off NAME`, as a user's own switch for a tool. */
+const SWITCH = extension(
+  'pi.registerCommand("off", { handler: async (name) => pi.setActiveTools(pi.getActiveTools().filter((it) => it !== name)) })',
+);
+
+const withServer = async (t, files) =>
+  t.pi({ files: { [SERVERS]: { mcpServers: { s: (await t.stdio({ tools })).entry } }, ...files } });
+
+test("slips that leave no doubt are accepted", async (t) => {
+  const pi = await withServer(t);
+  const args = { title: "a" };
+  const slips = [
+    { action: "call", selector: "create_issue", args },
+    { action: "call", selector: "mcp__s__create_issue", args },
+    { action: "Call", selector: "s/create-issue", args: JSON.stringify(args) },
+    { action: "call", server: "s", tool: "create_issue", arguments: args },
+    { action: "call", selector: "s.create_issue", title: "a", argsJson: "", query: null },
+    { selector: "s.create_issue()", argsJson: args },
+  ];
+  for (const slip of slips) assert.equal((await pi.call("mcporter", slip)).text, '{"title":"a"}', JSON.stringify(slip));
+});
+
+test("wrong arguments get the signature", async (t) => {
+  const pi = await withServer(t);
+  for (const given of [{ args: { name: "a" } }, { argsJson: "{title" }]) {
+    fails(
+      await pi.call("mcporter", { action: "call", selector: "s.create_issue", ...given }),
+      "s.create_issue(title: string)",
+    );
+  }
+});
+
+test("auth, offline, HTTP and stdio failures each say what to do", async (t) => {
+  const offline = await t.http();
+  offline.close();
+  const mcpServers = {
+    auth: (await protectedServer(t)).entry,
+    offline: offline.entry,
+    http: { url: `${(await t.http()).origin}/wrong` },
+    stdio: { command: "sh", args: ["-c", "echo no API_TOKEN$0 >&2; exit 1"] },
+  };
+  const pi = await t.pi({ files: { [SERVERS]: { mcpServers } }, env: { API_TOKEN: "token-4711" } });
+  const advice = {
+    auth: "/mcp login auth",
+    offline: "server is running",
+    http: "Check the URL",
+    stdio: '"inheritEnv": ["API_TOKEN"]',
+  };
+  for (const [server, step] of Object.entries(advice))
+    fails(await pi.call("mcporter", { action: "call", selector: `${server}.echo` }), step);
+});
+
+test("a tool that the user switched off stays off, and the proxy still reaches it", async (t) => {
+  const pi = await withServer(t, { ...NATIVE, ...SWITCH });
+  await pi.tool("mcp__s__create_issue");
+  await pi.command("/off mcp__s__create_issue");
+  await pi.command("/mcp-reload");
+  says(await pi.call("mcporter", { action: "call", selector: "s.create_issue", args: { title: "a" } }), '"a"');
+  assert.deepEqual(await pi.declared(), []);
+});
+
+test("with the proxy switched off, the index goes and native tools stay", async (t) => {
+  const pi = await withServer(t, { ...NATIVE, ...SWITCH });
+  await pi.command("/off mcporter");
+  await pi.tool("mcp__s__create_issue");
+  assert(!(await pi.prompt("hello")).context.includes("behind the mcporter tool"));
+});
+
+test("a script gets the whole result through the proxy, and a model does not", async (t) => {
+  const { entry } = await t.stdio({ tools: { big: { run: () => say("x".repeat(300_000)) } } });
+  const pi = await t.pi({ files: { [SERVERS]: { mcpServers: { s: entry } } }, args: ["--tools", "codemode,mcporter"] });
+  const input = { action: "call", selector: "s.big" };
+  says(
+    await pi.call("codemode", {
+      code: `return (await tools.mcporter(${JSON.stringify(input)})).content[0].text.length`,
+    }),
+    "300000",
+  );
+  const from = pi.events.length;
+  bounded(await pi.call("mcporter", input));
+  assert(!JSON.stringify(pi.events.slice(from)).includes("x".repeat(60_000)));
+});

@@ -1,0 +1,5 @@
+//! Imports WASI's files, which the host must not offer.
+
+fn main() {
+    println!("{:?}", std::fs::read("file"));
+}
