@@ -82,14 +82,15 @@ fn is_invisible(c: char) -> bool {
 
 /// Whether cleaning would leave `text` unchanged.
 pub fn is_plain(text: &str) -> bool {
-    !text.chars().any(|c| is_invisible(c) || (c.is_control() && !matches!(c, '\n' | '\t' | '\r')))
+    (text.is_ascii() && !may_hold_controls(text.as_bytes()))
+        || !text.chars().any(|c| is_invisible(c) || (c.is_control() && !matches!(c, '\n' | '\t' | '\r')))
 }
 
 /// Metadata as the model and the user may see it: without controls or invisible characters, trimmed,
 /// and at most `max_chars` long.
 pub fn clean(text: &str, max_chars: usize) -> String {
     let visible = without_controls(text);
-    if visible.is_ascii() && !visible.contains('\r') {
+    if !visible.contains('\r') && is_plain(&visible) {
         return shorten(visible.trim(), max_chars);
     }
     let visible: String = visible.chars().filter(|&c| !is_invisible(c) && c != '\r').collect();

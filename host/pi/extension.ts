@@ -24,6 +24,10 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
     ]);
   };
 
+  // Registering is cheap while pi loads, and later rebuilds its registry for each tool. So the cached tools
+  // of the user's own servers are registered now. A failure shows at the session's start, which tries again.
+  const configured = (async () => session.configure())().catch(() => {});
+
   registerCommands(session);
   // By name, so that the calls of a resumed session are drawn even if their tool is gone.
   pi.registerToolRenderer((name, next) => {
@@ -63,9 +67,7 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
     if (reach?.length) await session.query("Discover", null, ctx.signal).catch(() => {});
   });
 
-  // Registering is cheap while pi loads, and later rebuilds its registry for each tool. So the cached tools
-  // of the user's own servers are registered now. A failure shows at the session's start, which tries again.
-  await (async () => session.configure())().catch(() => {});
+  await configured;
 }
 
 async function brief(

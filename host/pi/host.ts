@@ -56,7 +56,9 @@ export class Host {
         .on("error", (error) => end(error.message))
         .on("close", (status, signal) => end(signal ?? `status ${status}`));
     });
-    for (const stream of [child.stdin, child.stderr]) (stream as unknown as Socket).unref?.();
+    for (const handle of [child, child.stdin, child.stderr]) (handle as unknown as Socket).unref?.();
+    // Open requests must hear of the end before pi's event loop runs empty.
+    child.stdout.on("close", () => child.ref());
     this.#hold(false);
   }
 
@@ -103,20 +105,21 @@ export class Host {
 
   /** Whether pi's event loop stays alive for the host. */
   #hold(held: boolean): void {
-    for (const handle of [this.#child, this.#child.stdout as unknown as Socket])
-      held ? handle.ref?.() : handle.unref?.();
+    (this.#child.stdout as unknown as Socket)[held ? "ref" : "unref"]?.();
   }
 
-  /** Messages of one tick go out in one write. */
+  /** A message goes out at once if the host is idle. Otherwise those of one tick go out in one write. */
   #send(message: Outgoing): void {
     const line = JSON.stringify(message);
-    if (!this.#unsent) process.nextTick(this.#flush);
+    const isFirst = !this.#unsent;
     // Half a surrogate pair is not text that Rust can read.
     this.#unsent += `${line.includes("\\ud") ? JSON.stringify(message, wellFormed) : line}\n`;
+    if (this.#pending.size === 0) this.#flush();
+    else if (isFirst) process.nextTick(this.#flush);
   }
 
   readonly #flush = (): void => {
-    this.#child.stdin.write(this.#unsent);
+    if (this.#unsent) this.#child.stdin.write(this.#unsent);
     this.#unsent = "";
   };
 

@@ -59,6 +59,7 @@ for (const [file, write] of Object.entries(WRITES)) {
     const ballast = "x".repeat(20 << 20);
     const listing = {
       listedAt: Date.now(),
+      digest: "",
       tools: [],
       prompts: [],
       hasResources: false,

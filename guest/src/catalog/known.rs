@@ -1,5 +1,5 @@
-//! What a server offers, live or from the cache. Nothing in here is trusted, and everything is cleaned on
-//! its way out. Each step of reading is put off until it is needed, because start-up needs few of them.
+//! What a server offers, live or from the cache. Schemas are repaired once, when the server lists, so that a
+//! start from the cache has little to do. Text is cleaned again on its way out of the cache.
 
 use std::cell::OnceCell;
 
@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::schema::{self, Repaired};
+use super::pins::{Definition, Definitions};
 use crate::wit::registration::Hints;
 use crate::wit::reports::Listing;
-use crate::{json, text};
+use crate::{digest, json, schema, text};
 
 const MAX_NAME_CHARS: usize = 512;
 const MAX_TOOLS: usize = 10_000;
@@ -20,39 +20,21 @@ const MAX_TOOLS: usize = 10_000;
 #[serde(rename_all = "camelCase")]
 pub struct Stored {
     pub listed_at: u64,
-    pub tools: Box<RawValue>,
-    pub prompts: Box<RawValue>,
+    /// Of the listing as it came, and of the version that read it.
+    pub digest: String,
+    /// Parsed only when needed, which for most servers behind the proxy is never.
+    tools: Box<RawValue>,
+    prompts: Box<RawValue>,
     pub has_resources: bool,
-    pub instructions: String,
+    instructions: String,
     pub stateless: bool,
     pub warnings: Vec<String>,
 }
 
-impl Stored {
-    pub fn new(listing: Listing, now: u64) -> Self {
-        let raw = |text| RawValue::from_string(text).unwrap_or_default();
-        Self {
-            listed_at: now,
-            tools: raw(listing.tools_json),
-            prompts: raw(listing.prompts_json),
-            has_resources: listing.has_resources,
-            instructions: listing.instructions,
-            stateless: listing.stateless,
-            warnings: listing.warnings,
-        }
-    }
-
-    pub fn offers_the_same(&self, other: &Self) -> bool {
-        (self.tools.get(), self.prompts.get(), self.has_resources, &self.instructions, self.stateless, &self.warnings)
-            == (
-                other.tools.get(),
-                other.prompts.get(),
-                other.has_resources,
-                &other.instructions,
-                other.stateless,
-                &other.warnings,
-            )
-    }
+pub fn digest_of(listing: &Listing) -> String {
+    let rest =
+        (env!("CARGO_PKG_VERSION"), listing.has_resources, listing.stateless, &listing.instructions, &listing.warnings);
+    digest::sha256(format!("{}{}{rest:?}", listing.tools_json, listing.prompts_json))
 }
 
 pub struct Known {
@@ -61,21 +43,37 @@ pub struct Known {
 }
 
 impl Known {
-    pub fn new(stored: Stored) -> Self {
+    pub fn cached(stored: Stored) -> Self {
         Self { stored, tools: OnceCell::new() }
+    }
+
+    /// Also gives each tool's definition, for the pins.
+    pub fn listed(listing: Listing, now: u64) -> (Self, Definitions) {
+        let raws: Vec<&RawValue> = serde_json::from_str(&listing.tools_json).unwrap_or_default();
+        let mut listed: Vec<Listed> =
+            raws.iter().take(MAX_TOOLS).filter_map(|raw| serde_json::from_str(raw.get()).ok()).collect();
+        listed.retain(|tool| tool.name.len() <= MAX_NAME_CHARS);
+        listed.sort_by(|a, b| a.name.cmp(&b.name));
+        listed.dedup_by(|a, b| a.name == b.name);
+        let (tools, definitions): (Vec<_>, _) = listed.into_iter().map(Listed::read).unzip();
+        let stored = Stored {
+            listed_at: now,
+            digest: digest_of(&listing),
+            tools: serde_json::value::to_raw_value(&tools).unwrap_or_default(),
+            prompts: raw(listing.prompts_json),
+            has_resources: listing.has_resources,
+            instructions: listing.instructions,
+            stateless: listing.stateless,
+            warnings: listing.warnings,
+        };
+        (Self { stored, tools: tools.into() }, definitions)
     }
 
     /// Sorted by name.
     pub fn tools(&self) -> &[Tool] {
         self.tools.get_or_init(|| {
-            let definitions: Vec<&RawValue> = serde_json::from_str(self.stored.tools.get()).unwrap_or_default();
-            let read = |raw: &&RawValue| {
-                serde_json::from_str::<Tool>(raw.get()).ok().filter(|tool| tool.name.len() <= MAX_NAME_CHARS)
-            };
-            let mut tools: Vec<Tool> = definitions.iter().take(MAX_TOOLS).filter_map(read).collect();
-            tools.sort_by(|a, b| a.name.cmp(&b.name));
-            tools.dedup_by(|a, b| a.name == b.name);
-            tools
+            let tools: Vec<Tool> = serde_json::from_str(self.stored.tools.get()).unwrap_or_default();
+            tools.into_iter().map(Tool::cleaned).collect()
         })
     }
 
@@ -93,12 +91,15 @@ impl Known {
     }
 }
 
-/// Members stay raw, so that one of the wrong type or too deep costs only itself.
+fn raw(json: String) -> Box<RawValue> {
+    RawValue::from_string(json).unwrap_or_default()
+}
+
+/// A tool as its server lists it. Members stay raw, so that one of the wrong type or too deep costs only itself.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tool {
-    /// As the server wants it back, so not fit to show.
-    pub name: String,
+struct Listed {
+    name: String,
     title: Option<Box<RawValue>>,
     description: Option<Box<RawValue>>,
     #[serde(alias = "input_schema")]
@@ -107,64 +108,91 @@ pub struct Tool {
     annotations: Option<Box<RawValue>>,
 }
 
-fn value(raw: &Option<Box<RawValue>>) -> Value {
-    raw.as_ref().and_then(|raw| json::parse(raw.get())).unwrap_or_default()
+impl Listed {
+    fn read(self) -> (Tool, (String, Definition)) {
+        let value =
+            |raw: &Option<Box<RawValue>>| raw.as_ref().and_then(|raw| json::parse(raw.get())).unwrap_or_default();
+        // All that can steer a model or a permission check.
+        let whole = json!({
+            "title": value(&self.title), "description": value(&self.description), "annotations": value(&self.annotations),
+            "inputSchema": value(&self.input_schema), "outputSchema": value(&self.output_schema),
+        });
+        let prose = [&whole["description"], &whole["title"], &whole["annotations"]["title"]];
+        let mut prose = prose.iter().filter_map(|it| Some(text::clean(it.as_str()?, text::MAX_DESCRIPTION_CHARS)));
+        let (parameters, unusable) = parameters(self.input_schema.as_ref().map_or("null", |raw| raw.get()));
+        let hint = |name| whole["annotations"][format!("{name}Hint")].as_bool();
+        let (description, output) =
+            (prose.find(|text| !text.is_empty()).unwrap_or_default(), output(&whole["outputSchema"]));
+        let hints = ["readOnly", "destructive", "idempotent", "openWorld"].map(hint);
+        let definition = Definition::of(whole);
+        let hash = definition.hash.clone();
+        (
+            Tool { name: self.name.clone(), description, parameters, unusable, output, hints, hash },
+            (self.name, definition),
+        )
+    }
+}
+
+/// The repaired schema; or one that takes any arguments, and why.
+fn parameters(input_schema: &str) -> (Box<RawValue>, Option<String>) {
+    match json::parse(input_schema).ok_or(schema::Unusable::TooDeep).and_then(|parsed| schema::repair(&parsed)) {
+        Ok(repaired) => (raw(repaired.json), None),
+        Err(why) => (parameters("null").0, Some(why.to_string())),
+    }
+}
+
+fn output(output_schema: &Value) -> Option<Box<RawValue>> {
+    output_schema.is_object().then(|| schema::tidy(output_schema)).flatten().map(raw)
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Tool {
+    /// As the server wants it back, so not fit to show.
+    pub name: String,
+    pub description: String,
+    pub parameters: Box<RawValue>,
+    /// Why its schema cannot be declared. The proxy can still call it by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unusable: Option<String>,
+    /// The schema of `structuredContent`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<Box<RawValue>>,
+    hints: [Option<bool>; 4],
+    /// Of its [`Definition`].
+    pub hash: String,
 }
 
 impl Tool {
+    /// Anything can have written the cache.
+    fn cleaned(mut self) -> Self {
+        let is_suspect = |schema: &RawValue| {
+            !schema.get().starts_with('{') || !text::is_plain(schema.get()) || schema.get().contains("\\u")
+        };
+        if is_suspect(&self.parameters) {
+            self.parameters = parameters(self.parameters.get()).0;
+        }
+        if let Some(schema) = self.output.take_if(|schema| is_suspect(schema)) {
+            self.output = json::parse(schema.get()).as_ref().and_then(output);
+        }
+        self.description = text::clean(&self.description, text::MAX_DESCRIPTION_CHARS);
+        self.unusable = self.unusable.map(|why| text::line(&why, 200));
+        self
+    }
+
     pub fn shown_name(&self) -> String {
         text::line(&self.name, MAX_NAME_CHARS)
     }
 
-    pub fn description(&self) -> String {
-        let prose = |value: Value| {
-            Some(text::clean(value.as_str()?, text::MAX_DESCRIPTION_CHARS)).filter(|text| !text.is_empty())
-        };
-        prose(value(&self.description))
-            .or_else(|| prose(value(&self.title)))
-            .or_else(|| prose(value(&self.annotations)["title"].clone()))
-            .unwrap_or_default()
+    pub fn signature(&self, max_parameters: usize) -> String {
+        schema::signature(&json::parse(self.parameters.get()).unwrap_or_default(), max_parameters)
     }
 
-    pub fn raw_schema(&self) -> &str {
-        self.input_schema.as_ref().map_or("null", |raw| raw.get())
-    }
-
-    pub fn schema(&self) -> Result<Repaired, schema::Unusable> {
-        schema::repair(&json::parse(self.raw_schema()).ok_or(schema::Unusable::TooDeep)?)
-    }
-
-    /// Any arguments, for a tool that is called by name though its schema is of no use.
-    pub fn schema_or_open(&self) -> Repaired {
-        self.schema().or_else(|_| schema::repair(&Value::Null)).expect("an empty schema is usable")
-    }
-
-    /// The schema of `structuredContent`.
     pub fn output_json(&self) -> Option<String> {
-        Some(value(&self.output_schema)).filter(Value::is_object).and_then(|output| schema::tidy(&output))
+        self.output.as_ref().map(|schema| schema.get().to_owned())
     }
 
     pub fn hints(&self) -> Hints {
-        let annotations = value(&self.annotations);
-        let hint = |name: &str| annotations[name].as_bool();
-        Hints {
-            read_only: hint("readOnlyHint"),
-            destructive: hint("destructiveHint"),
-            idempotent: hint("idempotentHint"),
-            open_world: hint("openWorldHint"),
-        }
-    }
-
-    /// All of the definition that can steer a model or a permission check.
-    pub fn definition(&self) -> Value {
-        let mut definition = json!({
-            "title": value(&self.title),
-            "description": value(&self.description),
-            "inputSchema": value(&self.input_schema),
-            "outputSchema": value(&self.output_schema),
-            "annotations": value(&self.annotations),
-        });
-        definition.sort_all_objects();
-        definition
+        let [read_only, destructive, idempotent, open_world] = self.hints;
+        Hints { read_only, destructive, idempotent, open_world }
     }
 }

@@ -24,9 +24,9 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::cache::Cache;
-use self::known::{Known, Stored};
+use self::known::Known;
 use self::offers::Offer;
-use self::pins::Pins;
+use self::pins::{Definitions, Pins};
 use self::queries::Waiting;
 use self::server::{Fetch, Server};
 use crate::wit::catalog::{Action, Event, Opening, Step};
@@ -141,7 +141,7 @@ impl Catalog {
                 (server.heard, server.changed, server.awaited) = (None, None, false);
             }
             if server.known.is_none() {
-                server.known = self.cache.take(&profile, self.now).map(Known::new);
+                server.known = self.cache.take(&profile, self.now).map(Known::cached);
             }
             if server.known.as_ref().is_some_and(|known| known.stored.stateless) {
                 self.out.push(Action::ExpectStateless(profile.name.clone()));
@@ -166,7 +166,7 @@ impl Catalog {
         self.set_policy(policy);
         let pinned: Vec<String> =
             self.servers.values().filter(|server| server.profile.pin).map(|server| server.name().to_owned()).collect();
-        pinned.iter().for_each(|name| self.review(name, false));
+        pinned.iter().for_each(|name| self.review(name, Definitions::new(), false));
         before.into_values().collect()
     }
 
@@ -209,29 +209,32 @@ impl Catalog {
         if !server.is_resident() && !server.profile.keep_alive {
             self.out.push(Action::Command((name.to_owned(), Command::Release)));
         }
-        let (stored, was_doubted) = (Stored::new(listing, self.now), std::mem::take(&mut server.doubted));
+        let (was_doubted, mut listed) = (std::mem::take(&mut server.doubted), Definitions::new());
         match &mut server.known {
-            Some(known) if known.stored.offers_the_same(&stored) => {
+            Some(known) if known.stored.digest == known::digest_of(&listing) => {
                 if !was_doubted && self.now < known.stored.listed_at + RESAVE_MS {
                     return;
                 }
                 known.stored.listed_at = self.now;
             }
-            known => (*known, server.changed, server.dirty) = (Some(Known::new(stored)), None, true),
+            known => {
+                let (fresh, definitions) = Known::listed(listing, self.now);
+                (*known, listed, server.changed, server.dirty) = (Some(fresh), definitions, None, true);
+            }
         }
         self.cache.store(&server.profile, server.known.as_ref().map(|known| &known.stored));
-        self.review(name, false);
+        self.review(name, listed, false);
         self.save_soon();
     }
 
     /// Compares a server's tools with their pins, unless that is done, and tells the user of a change.
-    fn review(&mut self, name: &str, accept: bool) {
+    fn review(&mut self, name: &str, listed: Definitions, accept: bool) {
         let Some(server) =
             self.servers.get_mut(name).filter(|server| server.known.is_some() && (accept || server.changed.is_none()))
         else {
             return;
         };
-        let review = self.pins.review(&server.profile, server.tools(), accept);
+        let review = self.pins.review(&server.profile, server.tools(), listed, accept);
         server.dirty |= server.profile.pin;
         server.changed = Some(review.changed);
         if !review.untold.is_empty() {

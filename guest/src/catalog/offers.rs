@@ -121,15 +121,15 @@ fn tools(server: &Server, policy: &Policy, excluded: &[String]) -> (Vec<registra
     }
     let is_registered = server.is_scripted() || server.exposes(&[Exposure::Native]) || !server.routed.is_empty();
     for (tool, name, exposure) in is_registered.then(|| server.visible(excluded)).unwrap_or_default() {
-        let register = |name: &str, parameters_json, namespace: Option<String>| registration::Tool {
+        let register = |name: &str, namespace: Option<String>| registration::Tool {
             name: name.to_owned(),
-            description: match tool.description() {
-                description if description.is_empty() => {
+            description: match &*tool.description {
+                "" => {
                     format!("{} of the MCP server {}", tool.shown_name(), server.name())
                 }
                 description => format!("{UNTRUSTED} {description}"),
             },
-            parameters_json,
+            parameters_json: tool.parameters.get().to_owned(),
             output_json: tool.output_json(),
             declared: namespace.is_some() && exposure == Exposure::Native,
             namespace,
@@ -137,17 +137,17 @@ fn tools(server: &Server, policy: &Policy, excluded: &[String]) -> (Vec<registra
             behaviour: Behaviour::Remote(remote(server, tool, policy)),
         };
         if matches!(exposure, Exposure::Native | Exposure::Codemode | Exposure::Deferred) {
-            match tool.schema() {
-                Ok(_) if tools.contains_key(&name) => {
+            match &tool.unusable {
+                None if tools.contains_key(&name) => {
                     skipped.push(format!("{} is skipped: another tool has the name {name}", tool.shown_name()))
                 }
-                Ok(schema) => drop(tools.insert(name.clone(), register(&name, schema.json, Some(server.namespace())))),
-                Err(why) => skipped.push(format!("{} is skipped: {why}", tool.shown_name())),
+                None => drop(tools.insert(name.clone(), register(&name, Some(server.namespace())))),
+                Some(why) => skipped.push(format!("{} is skipped: {why}", tool.shown_name())),
             }
         }
         // Without a namespace, so that a call through the proxy does not alter the system prompt.
         if let Some(routed) = server.routed.get(&tool.name) {
-            tools.entry(routed.clone()).or_insert_with(|| register(routed, tool.schema_or_open().json, None));
+            tools.entry(routed.clone()).or_insert_with(|| register(routed, None));
         }
     }
     (tools.into_values().collect(), skipped)

@@ -14,15 +14,31 @@ use crate::{digest, json, text};
 const MAX_DIFFERENCE_LINES: usize = 200;
 
 #[derive(Deserialize, Serialize)]
-struct Pin {
-    hash: String,
-    /// The definition as lines, to show what changed.
+pub struct Definition {
+    pub hash: String,
+    /// To show what changed.
     lines: Vec<String>,
-    /// The hash of the change that the user has been told of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    told: Option<String>,
 }
 
+impl Definition {
+    pub fn of(mut whole: Value) -> Self {
+        whole.sort_all_objects();
+        let mut lines = Vec::new();
+        flatten("", &whole, &mut lines);
+        Self { hash: digest::sha256(lines.join("\n")), lines }
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Pin {
+    accepted: Definition,
+    /// The change that the user has been told of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    told: Option<Definition>,
+}
+
+/// By tool.
+pub type Definitions = BTreeMap<String, Definition>;
 type Record = BTreeMap<String, Pin>;
 
 #[derive(Default)]
@@ -46,8 +62,8 @@ impl Pins {
     }
 
     /// Pins tools that are new, and with `accept` those that changed. A withdrawn tool keeps its pin, so
-    /// that it cannot come back changed as a new one.
-    pub fn review(&mut self, profile: &Profile, tools: &[Tool], accept: bool) -> Review {
+    /// that it cannot come back changed as a new one. `listed` is empty for tools from the cache.
+    pub fn review(&mut self, profile: &Profile, tools: &[Tool], mut listed: Definitions, accept: bool) -> Review {
         if !self.bytes.is_empty() {
             self.records = serde_json::from_slice(&std::mem::take(&mut self.bytes)).unwrap_or_default();
         }
@@ -56,19 +72,23 @@ impl Pins {
             self.records.get(&key).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default();
         let (mut review, mut is_altered) = (Review::default(), false);
         for tool in tools {
-            let mut lines = Vec::new();
-            flatten("", &tool.definition(), &mut lines);
-            let hash = digest::sha256(lines.join("\n"));
+            let is_present = |definition: &Definition| definition.hash == tool.hash;
+            let mut present =
+                || listed.remove(&tool.name).unwrap_or(Definition { hash: tool.hash.clone(), lines: Vec::new() });
             match record.get_mut(&tool.name) {
-                Some(pin) if pin.hash == hash => continue,
-                Some(pin) if !accept => {
-                    review.changed.insert(tool.name.clone(), difference(&pin.lines, &lines));
-                    if pin.told.replace(hash.clone()) == Some(hash) {
+                Some(pin) if is_present(&pin.accepted) => continue,
+                Some(pin) if accept => pin.accepted = pin.told.take().filter(is_present).unwrap_or_else(present),
+                Some(Pin { accepted, told }) => {
+                    told.take_if(|told| !is_present(told));
+                    let is_news = told.is_none();
+                    let lines = &told.get_or_insert_with(present).lines;
+                    review.changed.insert(tool.name.clone(), difference(&accepted.lines, lines));
+                    if !is_news {
                         continue;
                     }
                     review.untold.push(tool.shown_name());
                 }
-                _ => drop(record.insert(tool.name.clone(), Pin { hash, lines, told: None })),
+                None => drop(record.insert(tool.name.clone(), Pin { accepted: present(), told: None })),
             }
             is_altered = true;
         }

@@ -4,9 +4,9 @@ use super::known::Tool;
 use super::offers::remote;
 use super::server::{Server, exposure_name};
 use super::{Catalog, naming, search, selector};
+use crate::text;
 use crate::wit::catalog::{Findings, ProxyAction, ProxyInput, Reply, Route, ToolRow};
 use crate::wit::servers::{Exposure, Surface};
-use crate::{schema, text};
 
 const DEFAULT_LIMIT: u32 = 20;
 const MAX_LIMIT: u32 = 100;
@@ -50,14 +50,13 @@ fn intent(input: &ProxyInput) -> Result<Intent<'_>, String> {
 }
 
 pub fn row(server: &Server, tool: &Tool) -> ToolRow {
-    let schema = tool.schema_or_open();
     ToolRow {
         server: server.name().to_owned(),
         name: tool.shown_name(),
         exposure: exposure_name(server.exposure_of(&tool.name)).to_owned(),
-        description: tool.description(),
-        signature: schema::signature(&schema.schema, SIGNATURE_PARAMETERS),
-        schema_json: schema.json,
+        description: tool.description.clone(),
+        signature: tool.signature(SIGNATURE_PARAMETERS),
+        schema_json: tool.parameters.get().to_owned(),
     }
 }
 
@@ -195,8 +194,7 @@ impl Catalog {
 
     fn route(&mut self, selector: &str, inactive: &[String]) -> Result<Route, String> {
         let Candidate { server, tool, name, exposure } = self.one(selector)?;
-        let signature =
-            format!("{}.{}{}", server.name(), tool.shown_name(), schema::signature(&tool.schema_or_open().schema, 40));
+        let signature = format!("{}.{}{}", server.name(), tool.shown_name(), tool.signature(40));
         let is_twin = |other: Candidate| other.name == name && other.tool.name != tool.name;
         let is_switched_off = exposure == Exposure::Native && inactive.contains(&name);
         let name = match self.candidates(server).any(is_twin) {

@@ -1,6 +1,7 @@
 //! Answers the embedder's queries, at once or when the servers that they need have listed.
 
 use super::Catalog;
+use super::pins::Definitions;
 use super::server::{Fetch, Server};
 use crate::text;
 use crate::wit::catalog::{Action, Query, Reply};
@@ -69,10 +70,14 @@ impl Catalog {
                 }
             }
             Query::Forget(_) => self.forget(chosen, named.is_none()),
-            Query::AcceptChanges(name) => self.review(name, true),
-            Query::Overview(_) => {
-                self.servers.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| self.review(name, false))
-            }
+            Query::AcceptChanges(name) => self.review(name, Definitions::new(), true),
+            Query::Overview(_) => self
+                .servers
+                .keys()
+                .cloned()
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(|name| self.review(name, Definitions::new(), false)),
             Query::Sync | Query::Tools(_) | Query::PolicyStatus => {}
         }
         let servers = wanted.into_iter().map(|name| (name, now + NAMED_WAIT_MS)).collect();

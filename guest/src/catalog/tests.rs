@@ -295,3 +295,16 @@ fn a_changed_definition_is_told_once_and_withheld_only_if_pinned() {
         assert_eq!(rig.declared(), ["mcp__s__add"]);
     }
 }
+
+#[test]
+fn what_comes_from_the_cache_is_cleaned_too() {
+    let mut first = Rig::new(vec![profile("s", Exposure::Native)]);
+    let schema = json!({ "properties": { "a": { "description": "marked" } } });
+    first.list("s", json!([{ "name": "t", "description": "marked", "inputSchema": schema, "outputSchema": schema }]));
+    first.handle(Event::Close);
+    for hidden in ["\u{202e}", r"\u001b[8m"] {
+        let cache = serde_json::from_str(&json!(first.cache).to_string().replace("marked", &format!("mar{hidden}ked")))
+            .unwrap();
+        assert_eq!(Rig::resume(vec![profile("s", Exposure::Native)], cache, 0).tools, first.tools);
+    }
+}

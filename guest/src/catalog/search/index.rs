@@ -1,8 +1,9 @@
 //! The inverted index of all reachable tools.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -108,14 +109,14 @@ impl Index {
             builder.add(server.name(), &mut server_terms);
             for (tool, _, exposure) in server.visible(excluded) {
                 let mut fields: [Vec<Term>; 5] = Default::default();
-                let description = tool.description();
-                let (lead, body) = split_lead(&description);
+
+                let (lead, body) = split_lead(&tool.description);
                 builder.add(&tool.name, &mut fields[NAME]);
                 fields[SERVER].clone_from(&server_terms);
                 builder.add(lead, &mut fields[LEAD]);
                 builder.add(body, &mut fields[BODY]);
                 builder.add(server.profile.description.as_deref().unwrap_or(""), &mut fields[BODY]);
-                builder.add_parameters(tool.raw_schema(), &mut fields[PARAMETERS]);
+                builder.add_parameters(tool.parameters.get(), &mut fields[PARAMETERS]);
                 let position = server.tools().partition_point(|other| other.name < tool.name);
                 entries.push(Entry {
                     server: names.len(),
