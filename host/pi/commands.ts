@@ -126,7 +126,7 @@ export function registerCommands(session: Session): void {
   ): Promise<AutocompleteItem[]> => {
     const servers = (await session.overview().catch(() => undefined))?.servers ?? [];
     return servers
-      .filter((row) => fits(row) && row.name.startsWith(start))
+      .filter((row) => fits(row) && row.name.startsWith(start) && row.name !== start)
       .map(({ name, state }) => ({ value: before + name, label: name, description: state }));
   };
   const split = (line: string): [string, string] => {
@@ -140,7 +140,8 @@ export function registerCommands(session: Session): void {
       const [word, start] = split(line);
       const fits = all[word]?.fits;
       if (line.trimStart().includes(" ")) return fits ? completeServer(`${word} `, start, fits) : null;
-      const matching = Object.entries(all).filter(([name]) => name.startsWith(word));
+      // With nothing left to complete, Enter must run the command.
+      const matching = Object.entries(all).filter(([name]) => name.startsWith(word) && name !== word);
       return matching.map(([name, { about, fits }]) => ({
         value: fits ? `${name} ` : name,
         label: name,

@@ -9,6 +9,8 @@ type Renderers = Pick<ToolDefinition, "renderCall" | "renderResult">;
 const PREVIEW_CHARS = 400;
 /** pi's wrapping is slow on one enormous line, so such a line is broken first. */
 const CHUNK_CHARS = 2000;
+/** It is meant for the model, and would fill the line. */
+const CAUTION = / \(untrusted server metadata[^)]*\)/;
 const SECRET_KEY =
   /token(?!s)|secret|passw|passphrase|api.?key|access.?key|private.?key|authorization|cookie|credential/i;
 const SECRET_VALUE =
@@ -77,7 +79,7 @@ export function renderers({ tui }: Kit, label: string): Renderers {
       const ending =
         more &&
         ` ${theme.fg("muted", `(${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
-      return line(paint(printable(text.slice(0, PREVIEW_CHARS)).replace(/\s+/g, " ")), ending);
+      return line(paint(printable(text.slice(0, PREVIEW_CHARS)).replace(CAUTION, "").replace(/\s+/g, " ")), ending);
     },
   };
 }

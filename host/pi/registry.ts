@@ -89,6 +89,8 @@ export class Registry {
       this.prompts.set(prompt.command, prompt);
       registerPrompt(this.#session, prompt);
     }
+    // pi's editor learns of new commands only when its completion is set up again.
+    if (update.prompts.length > 0) ctx?.ui.addAutocompleteProvider((provider) => provider);
   }
 
   /** Declared tools that the user has switched off. */

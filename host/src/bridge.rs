@@ -194,7 +194,11 @@ impl Bridge {
         });
         let outcome = match jobs {
             Ok(jobs) => {
-                let _cancellation = Finally(|| drop(jobs.upgrade().map(|jobs| jobs.send(Job::Cancel(id)))));
+                let _cancellation = Finally(|| {
+                    if let Some(jobs) = jobs.upgrade() {
+                        let _ = jobs.send(Job::Cancel(id));
+                    }
+                });
                 answer.await.map_err(|_| {
                     format!("{server}: the connection was closed, and the outcome of this call is unknown.")
                 })

@@ -122,7 +122,11 @@ impl Catalog {
         let link = |name: &str| locked(&self.shared.links).get(name).cloned();
         match action {
             Action::Notify(notice) => self.shared.embedder.tell(embedder::Event::Notice(notice)),
-            Action::Command((name, command)) => drop(link(&name).map(|link| link.jobs.send(Job::Command(command)))),
+            Action::Command((name, command)) => {
+                if let Some(link) = link(&name) {
+                    let _ = link.jobs.send(Job::Command(command));
+                }
+            }
             Action::ExpectStateless(name) => {
                 link(&name).into_iter().for_each(|link| link.server.expect_stateless.store(true, Ordering::Relaxed))
             }

@@ -25,6 +25,9 @@ pub const TICK: Duration = Duration::from_millis(5);
 /// The clock stops after this many ticks without a call, so that an idle host never wakes.
 const IDLE_TICKS: u32 = 40;
 
+const NEWEST_EXTENSIONS: [&str; 7] =
+    ["avx512f", "avx512vl", "avx512dq", "avx512vbmi", "avx512bitalg", "avx512vnni", "avx_vnni"];
+
 pub struct Runtime {
     pub bridge: BridgePre<State>,
     /// The number of calls into instances now under way.
@@ -49,6 +52,11 @@ fn engine(compiler: bool) -> anyhow::Result<Engine> {
         .epoch_interruption(true)
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false);
+    // The code is shipped, and should fit processors that lack the newest extensions of the one it was built on.
+    for flag in NEWEST_EXTENSIONS.iter().filter(|_| compiler && cfg!(target_arch = "x86_64")) {
+        // SAFETY: code that does without an extension runs wherever code with it would.
+        unsafe { config.cranelift_flag_set(&format!("has_{flag}"), "false") };
+    }
     Ok(Engine::new(&config)?)
 }
 

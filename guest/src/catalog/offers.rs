@@ -120,7 +120,7 @@ fn tools(server: &Server, policy: &Policy, excluded: &[String]) -> (Vec<registra
         return (vec![fixed::placeholder(placeholder, name)], skipped);
     }
     let is_registered = server.is_scripted() || server.exposes(&[Exposure::Native]) || !server.routed.is_empty();
-    for (tool, name, exposure) in is_registered.then(|| server.visible(excluded)).unwrap_or_default() {
+    for (tool, name, exposure) in if is_registered { server.visible(excluded) } else { Vec::new() } {
         let register = |name: &str, namespace: Option<String>| registration::Tool {
             name: name.to_owned(),
             description: match &*tool.description {

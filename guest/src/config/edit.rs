@@ -182,7 +182,11 @@ fn add(machine: &Machine, addition: &Addition) -> Result<String, String> {
         return Err(taken(&source.path));
     }
     target.change(machine, |servers| {
-        member(servers, name).map_or_else(|| Ok(put(servers, name, &entry)), |_| Err(taken(&target.path)))
+        if member(servers, name).is_some() {
+            return Err(taken(&target.path));
+        }
+        put(servers, name, &entry);
+        Ok(())
     })?;
     Ok(format!("Added {name} to {}.", machine.show(&target.path)))
 }

@@ -226,14 +226,14 @@ fn copy_bounds(schema: &Value, out: &mut Object) {
 }
 
 fn allow_null(out: &mut Object) {
-    let add =
-        |list: &mut Vec<Value>, item: Value| list.contains(&item).then_some(()).unwrap_or_else(|| list.push(item));
     if let Some(kind) = out.get_mut("type").filter(|kind| kind.is_string()) {
         *kind = json!([kind.take()]);
     }
     for (key, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
-        if let Some(Value::Array(list)) = out.get_mut(key) {
-            add(list, null);
+        if let Some(Value::Array(list)) = out.get_mut(key)
+            && !list.contains(&null)
+        {
+            list.push(null);
         }
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod pipe;
+mod resident;
 mod streams;
 mod terminal;
 

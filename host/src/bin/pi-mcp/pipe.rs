@@ -128,6 +128,7 @@ async fn obey(bridge: &Bridge, id: u64, order: Order, outbox: Outbox) -> Result<
             Order::Policy(context) => Value::Consent(bridge.refresh_policy(&context).await?),
             Order::Configure(context) => Value::Consents(bridge.configure(&context).await?),
             Order::Begin => {
+                crate::resident::shed();
                 bridge.begin().await;
                 Value::Reply(bridge.query(Query::Sync).await?)
             }
