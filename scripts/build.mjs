@@ -1,4 +1,5 @@
 // Builds dist/: the component, this platform's host with the component precompiled, and the shim as JavaScript.
+// Given the path of a component, it uses that one.
 // It needs no npm package, because pi installs from git without the dev dependencies.
 import {
   chmodSync,
@@ -19,14 +20,17 @@ const dist = join(ROOT, "dist");
 // stdout is for the caller: `npm pack` prints a file name there.
 const quietly = { stdio: ["ignore", 2, 2] };
 
+const given = process.argv[1] === import.meta.filename ? process.argv[2] : undefined;
 const libraries = ask("rustc", ["--print", "target-libdir", "--target", WASM]);
 if (!libraries) {
   stop(
     "building from source needs Rust 1.95 or later (https://rustup.rs). Without Rust, use: pi install npm:pi-mcp-wasm",
   );
 }
-if (!existsSync(libraries)) run("rustup", ["target", "add", WASM], quietly);
-run("cargo", ["build", "--locked", "-p", "bridge", "--profile", "component", "--target", WASM], quietly);
+if (!given) {
+  if (!existsSync(libraries)) run("rustup", ["target", "add", WASM], quietly);
+  run("cargo", ["build", "--locked", "-p", "bridge", "--profile", "component", "--target", WASM], quietly);
+}
 run("cargo", ["build", "--locked", "-p", "pi-mcp", "--release"], quietly);
 
 /** Removes the old file first, so that a host that is running keeps the one it has. */
@@ -38,7 +42,7 @@ function install(from, to) {
 const folder = join(dist, `${process.platform}-${process.arch}`);
 const program = process.platform === "win32" ? "pi-mcp.exe" : "pi-mcp";
 mkdirSync(folder, { recursive: true });
-install(join(TARGET, WASM, "component/bridge.wasm"), join(dist, "bridge.wasm"));
+install(given ?? join(TARGET, WASM, "component/bridge.wasm"), join(dist, "bridge.wasm"));
 install(join(TARGET, "release", program), join(folder, program));
 run(join(folder, program), ["precompile", "--component", join(dist, "bridge.wasm")], {
   stdio: ["ignore", "ignore", 2],

@@ -1,0 +1,77 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  component:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - run: rustup default 1.95 && rustup component add clippy rustfmt
+      - name: Check that the tag is the package's version
+        run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
+      - run: .ci/run
+      - run: npm run release -- main packages
+      - uses: actions/upload-artifact@v4
+        with:
+          name: component
+          path: dist/bridge.wasm
+      - uses: actions/upload-artifact@v4
+        with:
+          name: main
+          path: packages
+
+  host:
+    needs: component
+    strategy:
+      matrix:
+        # The oldest Linux on offer, for the widest range of glibc.
+        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - uses: actions/download-artifact@v4
+        with:
+          name: component
+          path: component
+      - run: rustup default 1.95
+      - name: Build the host, and precompile the one component that all platforms share
+        run: npm run build -- component/bridge.wasm
+      - name: Call a reference server
+        run: |
+          npm ci --ignore-scripts
+          node dist/pi/command.js call --stdio "npx @modelcontextprotocol/server-everything" echo message=hello
+      - run: npm run release -- host packages
+      - uses: actions/upload-artifact@v4
+        with:
+          name: host-${{ matrix.os }}
+          path: packages
+
+  publish:
+    needs: host
+    runs-on: ubuntu-24.04
+    environment: npm
+    # npm's trusted publishing takes this token, so no secret is stored.
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - uses: actions/download-artifact@v4
+      - name: Publish the hosts, and then the package that depends on them
+        run: for package in ./host-*/*.tgz ./main/*.tgz; do npm publish "$package" --access public; done
