@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { locate } from "./locate.ts";
 import type { Answer, HostEvent, Incoming, Orders, Outgoing } from "./protocol.ts";
 
-/** The host gives each server two seconds to end. Past this it finishes without being waited for. */
+/** The host gives each server three seconds to end. Past this it finishes without being waited for. */
 const CLOSE_WAIT_MS = 4000;
 const STDERR_TAIL_CHARS = 2000;
 

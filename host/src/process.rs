@@ -19,8 +19,10 @@ use crate::wit::grants::Program;
 use crate::wit::process::{Exit, News};
 use crate::{locked, sandbox};
 
-/// How long a server gets to exit after its stdin closes, and again after TERM.
-const PATIENCE: Duration = Duration::from_millis(1000);
+/// How long a server gets to exit after its stdin closes, and after TERM. Both are pi's own.
+const EOF_PATIENCE: Duration = Duration::from_millis(500);
+#[cfg(unix)]
+const TERM_PATIENCE: Duration = Duration::from_secs(2);
 /// How long its last output may take to arrive. A child of its own may hold the pipes open for ever.
 const DRAIN: Duration = Duration::from_millis(100);
 const STDERR_TAIL_BYTES: usize = 8192;
@@ -204,11 +206,11 @@ fn group_of(leader: &dyn ChildWrapper) -> u32 {
 /// With stdin closed: waits, then sends TERM, then KILL, each to the whole group. Gives the exit status.
 #[cfg_attr(not(unix), expect(unused_variables))]
 async fn end(mut child: Box<dyn ChildWrapper>, group: u32) -> String {
-    let _ = timeout(PATIENCE, child.inner_mut().wait()).await;
+    let _ = timeout(EOF_PATIENCE, child.inner_mut().wait()).await;
     #[cfg(unix)]
     {
         // Signal 0 only asks whether any of the group is left.
-        let give_up = tokio::time::Instant::now() + PATIENCE;
+        let give_up = tokio::time::Instant::now() + TERM_PATIENCE;
         let mut signal = libc::SIGTERM;
         // SAFETY: the call touches no memory, and the group is the one that was made for this child.
         while unsafe { libc::killpg(group.cast_signed(), std::mem::take(&mut signal)) } == 0

@@ -17,13 +17,18 @@ const PROGRAMS = {
 
 export default async function (runs) {
   const [table, one, many] = [new Table(), scratch(), scratch()];
-  const local = { light: node(join(import.meta.dirname, "server.mjs")), all: reference("everything") };
+  const local = {
+    light: node(join(import.meta.dirname, "server.mjs")),
+    all: reference("everything"),
+    memory: reference("memory"),
+  };
   one.write({ "~/.mcporter/mcporter.json": { mcpServers: local, imports: [] } });
   many.write({ "~/.mcporter/mcporter.json": { mcpServers: await catalogServers(85), imports: [] } });
   const commands = [
-    ["list, reference server", one, ["list", "all"]],
-    ["call, reference server", one, ["call", "all.echo", "message=hi"]],
-    ["call, minimal server", one, ["call", "light.echo", "text=hi"]],
+    ["list, server-everything", one, ["list", "all"]],
+    ["call, a minimal server", one, ["call", "light.echo", "text=hi"]],
+    ["call, server-memory", one, ["call", "memory.read_graph"]],
+    ["call, server-everything", one, ["call", "all.echo", "message=hi"]],
     ["search, 765 tools", many, ["search", query()], "ours"],
     ["describe, 765 tools", many, ["describe", "server42"], "ours"],
   ];

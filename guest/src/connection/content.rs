@@ -152,6 +152,11 @@ fn repeats(structured: &str, blocks: &[Value]) -> bool {
     if blocks.is_empty() || texts.contains(&structured) {
         return !blocks.is_empty();
     }
+    // Escapes and indentation do not make a copy this much longer, so a summary needs no closer look.
+    let is_far_longer = structured.len() / 16 > texts.iter().map(|text| text.len() + 64).sum();
+    if is_far_longer && texts.len() == blocks.len() {
+        return false;
+    }
     let Some(structured) = json::parse(structured) else { return false };
     let says = |text: &str, value: &Value| value == text || json::parse(text).is_some_and(|parsed| parsed == *value);
     let is_said = |value: &Value| {

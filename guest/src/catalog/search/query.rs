@@ -167,7 +167,8 @@ impl Index {
                 server_gains[entry.server][concept] = server_gains[entry.server][concept].max(gain);
             }
         }
-        let is_eligible = |entry: usize| mode == Mode::Search || self.is_about(entry, concepts);
+        let is_about = self.subject_test(concepts);
+        let is_eligible = |entry: usize| mode == Mode::Search || is_about(entry);
         let mut shortlist: Vec<usize> =
             (0..totals.len()).filter(|&entry| totals[entry] > 0.0 && is_eligible(entry)).collect();
         if shortlist.len() > SHORTLIST {
@@ -216,28 +217,26 @@ impl Index {
             / own().map(|term| self.rarity(*term)).sum::<f32>().max(f32::EPSILON)
     }
 
-    /// Whether a prompt is clearly about a tool: it names the server, or most of the things in the tool's
+    /// Tells whether a prompt is clearly about a tool: it names the server, or most of the things in the tool's
     /// name, or one of them and more of its description. Only the very words count.
-    fn is_about(&self, position: usize, concepts: &[Concept]) -> bool {
-        let entry = &self.entries[position];
-        if !entry.is_matched {
-            return false;
-        }
+    fn subject_test(&self, concepts: &[Concept]) -> impl Fn(usize) -> bool {
         let said: Vec<Term> =
             concepts.iter().filter(|concept| !concept.is_generic).filter_map(|concept| concept.exact).collect();
-        let is_filler =
-            |term: &&Term| ["mcp", "server", "tool"].iter().any(|word| self.terms.get(*word) == Some(*term));
-        let is_generic = |term: &&Term| self.synonyms.generic.iter().any(|stem| self.terms.get(stem) == Some(*term));
-        let server: Vec<&Term> = self.servers[entry.server].1.iter().filter(|term| !is_filler(term)).collect();
-        if !server.is_empty() && server.iter().all(|term| said.contains(term)) {
-            return true;
+        let term = |stem: &str| self.terms.get(stem).copied();
+        let fillers = ["mcp", "server", "tool"].map(term);
+        let generic: BTreeSet<Term> = self.synonyms.generic.iter().filter_map(|stem| term(stem)).collect();
+        let mut shared = vec![0u8; self.entries.len()];
+        for &(entry, _) in said.iter().flat_map(|&term| &self.postings[term as usize]) {
+            shared[entry as usize] += 1;
         }
-        let named = entry.name.iter().filter(|term| said.contains(term)).count();
-        let has = |term: &&Term| {
-            self.postings[**term as usize].binary_search_by_key(&(position as u32), |(entry, _)| *entry).is_ok()
-        };
-        let shared = said.iter().filter(has).count();
-        let things = || entry.name.iter().filter(|term| !is_generic(term) && !is_filler(term)).count();
-        shared >= 4 || (named > 0 && (shared >= 3 || 2 * named > things()))
+        move |position| {
+            let (entry, shared) = (&self.entries[position], shared[position]);
+            let is_telling = |term: &&Term| !fillers.contains(&Some(**term));
+            let mut server = self.servers[entry.server].1.iter().filter(is_telling).peekable();
+            let names_server = server.peek().is_some() && server.all(|term| said.contains(term));
+            let named = entry.name.iter().filter(|term| said.contains(term)).count();
+            let things = || entry.name.iter().filter(is_telling).filter(|term| !generic.contains(term)).count();
+            entry.is_matched && (names_server || shared >= 4 || (named > 0 && (shared >= 3 || 2 * named > things())))
+        }
     }
 }
