@@ -11,6 +11,7 @@ use crate::instance::{self, Access, Instance};
 use crate::link::{self, Caller, Handle, Job};
 use crate::output::{self, Output};
 use crate::runtime::Runtime;
+use crate::store::{self, Lock};
 use crate::wit::catalog::{self, Query, Reply};
 use crate::wit::config::{Change, Consent, Context, Folders};
 use crate::wit::connection::{Fault, Request};
@@ -217,6 +218,8 @@ impl Bridge {
     /// Changes a config file, and says what was done. [`configure`](Self::configure) then applies it.
     pub async fn edit(&self, context: &Context, change: &Change) -> Result<String, Error> {
         let (shared, _loading) = (&self.shared, self.loading.lock().await);
+        // Another process may be editing too. A read-only home has no lock to take, but a project's file may be writable.
+        let _lock = Lock::acquire(&Path::new(&shared.folders.pi).join("mcp-edit"), store::OWN_LOCK_STALE).await;
         let mut instance = Instance::new(&shared.runtime, Access::Config { may_write: true }).await?;
         let _running = instance.budget(&shared.runtime);
         instance

@@ -17,9 +17,6 @@ use crate::wit::catalog::{Action, Event, Opening, Reply};
 use crate::wit::storage::{File, Patch};
 use crate::{files, locked, store};
 
-/// Only our own processes take these locks, and only for one write.
-const LOCK_STALE: Duration = Duration::from_secs(3);
-
 /// An event, and for a query where its reply goes.
 pub type Message = (Event, Option<oneshot::Sender<Reply>>);
 
@@ -148,7 +145,7 @@ async fn save(shared: &Shared, mut patches: mpsc::UnboundedReceiver<Patch>) {
             };
             patch.members.into_iter().try_for_each(|(key, json)| store::set(&mut members, key, json)).map(|()| members)
         };
-        if let Err(error) = store::update(path.clone(), LOCK_STALE, change).await
+        if let Err(error) = store::update(path.clone(), store::OWN_LOCK_STALE, change).await
             && !std::mem::replace(&mut has_warned, true)
         {
             shared.embedder.warn(format!(

@@ -10,6 +10,8 @@ use tokio::task::JoinHandle;
 
 use crate::files;
 
+/// For the locks that only our own processes take, and only for one write.
+pub const OWN_LOCK_STALE: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_millis(10);
 
 pub type Members = BTreeMap<String, Box<RawValue>>;

@@ -1,10 +1,11 @@
 // The `pi-mcp` command.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { ROOT, TARGET } from "../../scripts/tools.mjs";
+import { HOST } from "../support/cli.mjs";
 import { holds } from "../support/expect.mjs";
 import { mirror, object, SILENT, say, string } from "../support/mcp.mjs";
 import { protectedServer } from "../support/oauth.mjs";
@@ -53,6 +54,7 @@ test("call takes each of MCPorter's argument forms", async (t) => {
     ["s.create", "title=@title.txt", "n=2"],
     ["s.create", "007", "2"],
     ["s.create", "--args", '{"title":"007","n":2}'],
+    ["s.create", "--json", '{"title":"007","n":2}'],
     ['s.create(title: "007", n: 2)'],
   ];
   for (const form of forms) assert.equal(await output(t, "call", ...form), '{"title":"007","n":2}\n', form.join(" "));
@@ -74,6 +76,7 @@ test("each kind of failure has its exit status", async (t) => {
     [["s.refuse"], 1, "no such row"],
     [["s.craete"], 2, "s.create"],
     [["s.create", "a", "1", "extra"], 2, "too many"],
+    [["s.create", "--raw-strings", "a"], 2, "no parameter raw-strings"],
     [["locked.echo"], 3, "pi-mcp auth locked"],
     [["gone.echo"], 4, "no-such-program"],
     [["s.hang", "--timeout", "200"], 5, "0.2 s"],
@@ -172,4 +175,26 @@ test("the example embeds the host in another program", async (t) => {
     env: t.machine.env,
   });
   holds(stdout, "echo: hi");
+});
+
+test("edits at the same time are all kept", async (t) => {
+  const names = [..."abcdefgh"];
+  await Promise.all(names.map((name) => output(t, "add", name, "--", "x")));
+  assert.deepEqual(Object.keys(JSON.parse(t.machine.read(FLAT_FILE))).sort(), names);
+});
+
+test("output that cannot be written is a failure", (t) => {
+  const { status, stderr } = spawnSync("sh", ["-c", '"$0" list > /dev/full', HOST], {
+    env: t.machine.env,
+    encoding: "utf8",
+  });
+  assert.equal(status, 1);
+  holds(stderr, "cannot write the output");
+});
+
+test("a broken file is mentioned by a call that succeeds", async (t) => {
+  await configured(t);
+  t.machine.write({ [PI_FILE]: "{ oops" });
+  const { status, stderr } = await t.cli(["call", "s.create", "a"]);
+  assert.deepEqual([status, stderr.split(":1:")[0]], [0, `pi-mcp: ${PI_FILE}`]);
 });

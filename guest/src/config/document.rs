@@ -1,6 +1,6 @@
 //! Reads a config file as editors and shells save it, and remembers where its members are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{ParseOptions, ast};
@@ -51,6 +51,24 @@ impl Document {
             Ok(_) => Err(format!("{}:1: the file must hold one object, {{ ... }}", machine.show(path))),
             Err((line, cause)) => Err(format!("{}:{line}: {}", machine.show(path), text::line(&cause, 300))),
         }
+    }
+
+    /// Says so if a list of servers, or a server in one, is there twice. JSON keeps only the last.
+    pub fn repetition(&self, machine: &Machine, path: &str) -> Option<String> {
+        let parsed = jsonc_parser::parse_to_ast(&self.text, &Default::default(), &JSONC).ok()?.value?;
+        let root = parsed.as_object()?;
+        let repeated = std::iter::once(root).chain(root.get_object("mcpServers")).find_map(|object| {
+            let mut seen = BTreeSet::new();
+            object
+                .properties
+                .iter()
+                .find(|member| member.value.as_object().is_some() && !seen.insert(member.name.as_str()))
+        })?;
+        let (line, name) = (line_at(&self.text, repeated.range().start), text::line(repeated.name.as_str(), 100));
+        Some(format!(
+            "{}:{line}: \"{name}\" is there twice, and the first is ignored; merge the two",
+            machine.show(path)
+        ))
     }
 
     /// The line of each member of the object at `path`. It parses again, so it is for errors only.

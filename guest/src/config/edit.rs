@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::borrowed::Lender;
 use super::clients;
 use super::consent::{self, Gate};
-use super::document::{Document, JSONC};
+use super::document::{self, Document, JSONC};
 use super::entry::{self, Place};
 use super::machine::Machine;
 use super::merge::identity;
@@ -64,6 +64,14 @@ impl Target {
         Ok(in_use.map_or(Self { path, container, dialect, in_project }, Self::of))
     }
 
+    /// Fails if the entry would not load from here.
+    fn check(&self, machine: &Machine, name: &str, entry: &Value) -> Result<(), String> {
+        let place =
+            Place { path: self.path.clone(), dialect: self.dialect, in_project: self.in_project, imported: false };
+        let read = entry::read(machine, &Lender::new(machine), name, entry, &place);
+        read.map(drop).map_err(|why| text::line(&format!("server {}: {why}", json::quote(name)), 1000))
+    }
+
     /// The user's own edit does not cost them the consent that the file had.
     fn change(&self, machine: &Machine, change: impl FnOnce(&CstObject) -> Result<(), String>) -> Result<(), String> {
         let read = || sources::read(machine, &self.path, self.dialect, true, None);
@@ -83,6 +91,7 @@ fn rewrite(machine: &Machine, path: &str, change: impl FnOnce(&CstObject) -> Res
     let untouched = |why: String| format!("{why}. Nothing was changed");
     let text = match Document::read(machine, path).map_err(untouched)? {
         Some(document) if document.damaged => return Err(untouched(format!("{} is not UTF-8", machine.show(path)))),
+        Some(document) if let Some(why) = document.repetition(machine, path) => return Err(untouched(why)),
         Some(document) => document.text,
         None => "{\n}\n".to_owned(),
     };
@@ -164,10 +173,7 @@ fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
 fn add(machine: &Machine, addition: &Addition) -> Result<String, String> {
     let (name, target) = (&addition.name, Target::default(machine, addition.in_project)?);
     let entry = json::parse(&addition.entry_json).ok_or("the entry is not JSON")?;
-    let place =
-        Place { path: target.path.clone(), dialect: target.dialect, in_project: target.in_project, imported: false };
-    entry::read(machine, &Lender::new(machine), name, &entry, &place)
-        .map_err(|why| format!("server {}: {why}", json::quote(name)))?;
+    target.check(machine, name, &entry)?;
     let sources = sources::find(machine).sources;
     let taken = |path: &str| {
         format!(
@@ -206,6 +212,22 @@ fn remove(machine: &Machine, name: &str) -> Result<String, String> {
             machine.show(&source.path)
         ));
     }
+    // A project file that is broken or not yet trusted may hold the entry that the user means.
+    let is_unread = |path: &String| found.sources.iter().all(|source| source.path != *path);
+    let names_it = |path: &String| {
+        document::read_text(machine, path)
+            .is_ok_and(|read| read.is_some_and(|(text, _)| text.contains(&json::quote(name))))
+    };
+    let project_files = [".pi/mcp.json", "config/mcporter.json"].map(|path| machine.in_project(path));
+    if let Some(path) = project_files
+        .iter()
+        .find(|path| !source.in_project && sources::only_file(machine).is_none() && is_unread(path) && names_it(path))
+    {
+        return Err(format!(
+            "{name} is also in {}, which is not in use. Fix or trust that file, or run this in another folder",
+            machine.show(path)
+        ));
+    }
     Target::of(source).change(machine, |servers| {
         std::iter::from_fn(|| member(servers, name)).for_each(|member| member.remove());
         Ok(())
@@ -217,37 +239,52 @@ fn adopt(machine: &Machine, client: &str) -> Result<String, String> {
     let known = clients::CLIENTS.into_iter().find(|known| *known == client);
     let client =
         known.ok_or(format!("unknown client {}; choose from {}", json::quote(client), clients::CLIENTS.join(", ")))?;
-    let own = sources::find(machine).sources;
-    let mut adopted = serde_json::Map::new();
+    let (own, target) = (sources::find(machine).sources, Target::default(machine, false)?);
+    let (mut adopted, mut said) = (serde_json::Map::new(), Vec::new());
     for path in clients::user_files(machine, client) {
+        let sources = sources::read(machine, &path, Dialect::Mcporter, false, Some(client))?;
+        // What Claude Code keeps for one project must not become every project's.
+        let everywhere = sources.iter().filter(|source| source.container.first().is_none_or(|key| key != "projects"));
         for (name, entry) in
-            sources::read(machine, &path, Dialect::Mcporter, false, Some(client))?.iter().flat_map(Source::entries)
+            everywhere.flat_map(Source::entries).filter(|(_, entry)| entry.is_object() && !entry::is_override(entry))
         {
-            if entry.is_object()
-                && !entry::is_override(entry)
-                && !adopted.contains_key(name)
-                && mentions(&own, name).all(|(source, ..)| source.client.is_some())
-            {
-                adopted.insert(name.clone(), as_ours(entry.clone()));
+            let is_new = adopted.keys().all(|other| identity(other) != identity(name))
+                && mentions(&own, name).all(|(source, ..)| source.client.is_some());
+            let entry = as_ours(entry.clone());
+            match target.check(machine, name, &entry) {
+                _ if !is_new => said.push(format!("Left out {}: the name is taken.", text::line(name, 200))),
+                Ok(()) => drop(adopted.insert(name.clone(), entry)),
+                Err(why) => said.push(format!("Left out {why}.")),
             }
         }
     }
     if adopted.is_empty() {
-        return Ok(format!("{client} has no servers that you do not have already."));
+        said.push(format!("No new server was found in {client}'s user-level files."));
+    } else {
+        target.change(machine, |servers| {
+            adopted.iter().for_each(|(name, entry)| put(servers, name, entry));
+            Ok(())
+        })?;
+        let names = adopted.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        said.push(format!("Added {} to {}.", text::line(&names, 1000), machine.show(&target.path)));
     }
-    let target = Target::default(machine, false)?;
-    target.change(machine, |servers| {
-        adopted.iter().for_each(|(name, entry)| put(servers, name, entry));
-        Ok(())
-    })?;
-    let names = adopted.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-    Ok(format!("Added {} to {}.", text::line(&names, 1000), machine.show(&target.path)))
+    Ok(said.join("\n"))
 }
 
 /// Spells out what would mean something else in our own file.
 fn as_ours(mut entry: Value) -> Value {
     if let Some(ms) = entry["timeout"].as_u64().filter(|&n| n >= 1000) {
         entry["timeout"] = json!(ms.div_ceil(1000));
+    }
+    // There, a variable that only passes on another is optional.
+    for value in entry.get_mut("env").and_then(Value::as_object_mut).into_iter().flat_map(|env| env.values_mut()) {
+        let name = value
+            .as_str()
+            .and_then(|text| text.strip_prefix("${")?.strip_suffix('}'))
+            .map(|name| name.trim_start_matches("env:"));
+        if let Some(name) = name.filter(|name| super::expand::is_name(name)) {
+            *value = json!(format!("${{{name}:-}}"));
+        }
     }
     entry["exposure"] = json!("index");
     entry

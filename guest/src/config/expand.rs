@@ -23,7 +23,7 @@ pub struct Expander<'a> {
     pub missing: Vec<String>,
 }
 
-fn is_name(name: &str) -> bool {
+pub fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
@@ -47,11 +47,12 @@ impl Expander<'_> {
     /// An argument. A script for a shell is left to that shell, so that no value becomes code.
     pub fn argument(&mut self, template: &str, is_script: bool) -> String {
         if is_script {
+            let template = template.replace("${env:", "${");
             let names = template.split('$').skip(1).filter_map(|rest| {
                 rest.trim_start_matches('{').split(|c: char| !c.is_alphanumeric() && c != '_').next()
             });
             self.named.extend(names.filter(|name| is_name(name)).map(str::to_owned));
-            return template.to_owned();
+            return template;
         }
         let filled = self.fill(template, false, true);
         self.machine.expand_home(&filled)
@@ -82,29 +83,34 @@ impl Expander<'_> {
         const MAX_PLACEHOLDER_BYTES: usize = 4096;
         let braced = |opening: &str| {
             let inside = text.strip_prefix(opening)?;
-            let end = inside.bytes().take(MAX_PLACEHOLDER_BYTES).position(|b| b == b'}')?;
+            let mut depth = 0;
+            let closes = |b| {
+                depth += i32::from(b == b'{') - i32::from(b == b'}');
+                depth < 0
+            };
+            let end = inside.bytes().take(MAX_PLACEHOLDER_BYTES).position(closes)?;
             Some((&inside[..end], opening.len() + end + 1))
         };
         if let Some((name, length)) = braced("${env:").or(braced("{env:")).filter(|(name, _)| is_name(name)) {
             return Some((self.look_up(name, None), length));
         }
-        if let Some((path, length)) = braced("{file:").filter(|_| self.dialect == Dialect::Mcporter) {
+        if let Some((path, length)) = braced("{file:").filter(|_| self.dialect != Dialect::Pi) {
             return Some((self.file(path), length));
         }
         if let Some((inside, length)) = braced("${") {
-            let project = &self.machine.context.project;
             let (name, fallback) =
                 inside.split_once(":-").map_or((inside, None), |(name, fallback)| (name, Some(fallback)));
             let value = match name {
-                "workspaceFolder" | "workspaceRoot" => project.clone(),
-                "workspaceFolderBasename" => project.rsplit(['/', '\\']).next()?.to_owned(),
-                "userHome" => self.machine.folders.home.clone(),
-                "pathSeparator" | "/" => "/".to_owned(),
+                _ if let Some(value) = self.of_editor(name) => value,
                 _ if name.starts_with("input:") => {
                     self.lack(format!("${{{name}}} is a prompt of VS Code; replace it with ${{A_VARIABLE}}"))
                 }
                 _ if !is_name(name) || (keep_local && self.local.contains(name)) => text[..length].to_owned(),
-                _ => self.look_up(name, fallback),
+                _ => {
+                    let is_unset = self.machine.variable(name).is_none();
+                    let fallback = fallback.filter(|_| is_unset).map(|text| self.fill(text, false, keep_local));
+                    self.look_up(name, fallback.as_deref())
+                }
             };
             return Some((value, length));
         }
@@ -114,6 +120,18 @@ impl Expander<'_> {
         }
         let name = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().filter(|name| is_name(name))?;
         Some((self.look_up(name, None), 1 + name.len()))
+    }
+
+    /// The placeholders that editors define.
+    pub fn of_editor(&self, name: &str) -> Option<String> {
+        let project = &self.machine.context.project;
+        Some(match name {
+            "workspaceFolder" | "workspaceRoot" => project.clone(),
+            "workspaceFolderBasename" => project.rsplit(['/', '\\']).next()?.to_owned(),
+            "userHome" => self.machine.folders.home.clone(),
+            "pathSeparator" | "/" => "/".to_owned(),
+            _ => return None,
+        })
     }
 
     fn look_up(&mut self, name: &str, fallback: Option<&str>) -> String {

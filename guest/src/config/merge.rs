@@ -14,6 +14,10 @@ use crate::wit::config::Loaded;
 use crate::wit::servers::{Dialect, Inventory};
 use crate::{advice, json, text};
 
+const OVERRIDE_KEYS: [&str; 4] = ["enabled", "disabled", "exposure", "toolExposure"];
+const RESTRICTING_KEYS: [&str; 7] =
+    ["sandbox", "pin", "inheritEnv", "allowedTools", "blockedTools", "includeTools", "excludeTools"];
+
 struct Merger<'a> {
     machine: &'a Machine,
     lender: Lender<'a>,
@@ -137,18 +141,33 @@ impl Merger<'_> {
     fn override_all(&mut self, source: &Source) {
         let locate = locator(self.machine, source);
         for (name, entry) in source.entries().filter(|(_, entry)| entry::is_override(entry)) {
-            let only_adjusts = json::members(entry)
-                .all(|(key, _)| ["enabled", "disabled", "exposure", "toolExposure"].contains(&key.as_str()));
+            let foreign: Vec<&str> = json::members(entry)
+                .map(|(key, _)| &**key)
+                .filter(|key| !OVERRIDE_KEYS.contains(key) && !key.starts_with(['/', '_', '#']))
+                .collect();
             match self.winners.get_mut(&identity(name)) {
                 Some(Some(winner)) => {
-                    if let Err(why) = entry::adjust(&mut winner.profile, &Keys::new(entry)) {
+                    let keys = Keys::new(entry);
+                    let mut adjusted = entry::adjust(&mut winner.profile, &keys);
+                    if !foreign.is_empty() {
+                        let why = format!(
+                            "an entry without a command or URL sets only {}; move {} to the server's own entry",
+                            OVERRIDE_KEYS.join(", "),
+                            foreign.join(", ")
+                        );
+                        match keys.get(&RESTRICTING_KEYS).is_some() || !keys.slips().is_empty() {
+                            true => adjusted = Err(why),
+                            false => self.problems.push(locate(name, &why)),
+                        }
+                    }
+                    if let Err(why) = adjusted {
                         // It may have been meant to switch the server off, or to hide a tool.
                         winner.profile.defect = Some(locate(name, &why));
                     }
                 }
                 Some(None) => {}
                 // The server may be defined in another project, or on a colleague's machine.
-                None if only_adjusts && json::members(entry).next().is_some() => {
+                None if foreign.is_empty() && json::members(entry).next().is_some() => {
                     self.notes.push(locate(name, "no server has this name"))
                 }
                 None => {

@@ -7,6 +7,7 @@ mod borrowed;
 mod clients;
 mod consent;
 mod document;
+mod dotenv;
 mod edit;
 mod entry;
 mod expand;

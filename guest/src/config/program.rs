@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::dotenv;
 use super::expand::Expander;
 use super::keys::{self, Keys};
 use super::machine::Machine;
@@ -24,9 +25,10 @@ pub struct Local {
 
 pub fn read(keys: &Keys, expander: &mut Expander, name: &str, default_cwd: &str) -> Result<Local, String> {
     let machine = expander.machine;
-    let mut pairs = keys.text(&["envFile"])?.map(|path| env_file(expander, path)).unwrap_or_default();
-    pairs.extend(keys.pairs(&["env", "environment"])?);
-    expander.local = pairs.iter().map(|(name, _)| name.clone()).collect();
+    let env_file = keys.text(&["envFile"])?.map(|path| expander.text(path));
+    let mut literals = env_file.map(|path| dotenv::parse(&expander.file(&path))).unwrap_or_default();
+    let pairs = keys.pairs(&["env", "environment"])?;
+    expander.local = literals.iter().chain(&pairs).map(|(name, _)| name.clone()).collect();
     let cwd = match keys.text(&["cwd"])? {
         Some(cwd) => {
             let cwd = expander.text(cwd);
@@ -45,7 +47,10 @@ pub fn read(keys: &Keys, expander: &mut Expander, name: &str, default_cwd: &str)
     let stamps = scripts.iter().map(|path| format!("{path} {:?}\n", machine.files.stat(path))).collect();
     let command = args.remove(0);
 
-    let mut env = Vec::new();
+    // A shell script gets an editor's placeholders as variables.
+    literals.extend(expander.named.iter().filter_map(|name| Some((name.clone(), expander.of_editor(name)?))));
+    expander.secrets.extend(literals.iter().flat_map(|(name, value)| secrets::within(name, value)));
+    let mut env: Vec<_> = literals.into_iter().map(|(name, value)| (name, grants::Value::Text(value))).collect();
     for (name, template) in pairs {
         let missing = expander.missing.len();
         let value = expander.value(&name, &template);
@@ -120,18 +125,6 @@ fn scripts(machine: &Machine, cwd: &str, words: &[String]) -> Vec<String> {
             .find(|path| machine.exists(path))
     };
     command.into_iter().chain(words[1..].iter().filter(is_script).filter_map(locate)).collect()
-}
-
-/// VS Code's and Cursor's `envFile`: lines of `NAME=value`.
-fn env_file(expander: &mut Expander, path: &str) -> Vec<(String, String)> {
-    let path = expander.text(path);
-    let pair = |line: &str| {
-        let (name, value) =
-            line.trim().trim_start_matches("export ").split_once('=').filter(|(name, _)| !name.starts_with('#'))?;
-        let unquoted = ['"', '\''].iter().find_map(|&quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
-        Some((name.trim().to_owned(), unquoted.unwrap_or(value.trim()).to_owned()))
-    };
-    expander.file(&path).lines().filter_map(pair).collect()
 }
 
 fn withheld(keys: &Keys, expander: &mut Expander) -> Result<Vec<String>, String> {

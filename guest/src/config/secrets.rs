@@ -67,7 +67,9 @@ pub fn within(name: &str, value: &str) -> Vec<String> {
     let after_scheme =
         ["Bearer ", "Basic ", "token "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
     // The path of a key file is not the key.
-    let whole = is_credential_name(name).then_some(after_scheme.trim()).filter(|value| !value.starts_with(['/', '$']));
+    let whole = is_credential_name(name).then_some(after_scheme.trim()).filter(|value| {
+        !value.starts_with('$') && (!value.starts_with('/') || name.to_lowercase().ends_with("password"))
+    });
     let query =
         value.split_once('?').filter(|_| value.contains("://")).into_iter().flat_map(|(_, query)| query.split('&'));
     let parameters = query
@@ -83,11 +85,17 @@ pub fn within_args(args: &[String]) -> Vec<String> {
     let flags = std::iter::once("")
         .chain(args.iter().map(|arg| if arg.starts_with('-') && !arg.contains('=') { arg } else { "" }));
     let in_arg = |(flag, arg): (&str, &String)| {
-        let (key, value) = arg.split_once(['=', ':']).unwrap_or_default();
+        let (key, value) = arg.split_once(['=', ':']).filter(|(key, _)| !key.contains('{')).unwrap_or_default();
         let flag = if arg.starts_with('-') { "" } else { flag };
         [within(flag, arg), within(key, value.trim())].concat()
     };
-    flags.zip(args).flat_map(in_arg).collect()
+    // An argument may itself be JSON, or a command line.
+    let nested = args.iter().filter(|arg| arg.contains(['{', ' '])).flat_map(|arg| {
+        let is_word = |word: &&str| !["", "Bearer", "Basic"].contains(word);
+        let words: Vec<&str> = arg.split([' ', '"', '\'', '{', '}', ',', ':', '=']).filter(is_word).collect();
+        words.windows(2).flat_map(|pair| within(pair[0], pair[1])).collect::<Vec<_>>()
+    });
+    flags.zip(args).flat_map(in_arg).chain(nested).collect()
 }
 
 pub fn mask(text: &str, secrets: &[String]) -> String {

@@ -37,7 +37,7 @@ impl Source {
 }
 
 fn is_server(entry: &Value) -> bool {
-    ["command", "url"].iter().any(|key| entry[key].is_string() || entry[key].is_array())
+    ["command", "url", "baseUrl", "serverUrl"].iter().any(|key| entry[key].is_string() || entry[key].is_array())
 }
 
 #[derive(Default)]
@@ -68,6 +68,9 @@ pub fn find(machine: &Machine) -> Found {
     let mut finder = Finder { machine, gate: Gate::new(machine), found: Found::default(), seen: Vec::new() };
     if let Some((path, dialect)) = only_file(machine) {
         finder.named(&path, dialect);
+        if finder.found.sources.iter().any(|source| !json::items(&source.document.root["imports"]).is_empty()) {
+            finder.imports();
+        }
         return finder.found;
     }
     // The user's files are read first, so that in the home folder they are not taken for a project's.
@@ -99,7 +102,7 @@ pub fn find(machine: &Machine) -> Found {
 
 impl Finder<'_> {
     fn named(&mut self, path: &str, dialect: Dialect) {
-        if !self.machine.exists(path) {
+        if self.machine.files.stat(path).is_none() && self.machine.files.read(path).is_ok() {
             self.found.problems.push(format!("{}: no such file; create it, or name another", self.machine.show(path)));
         }
         self.own(path, dialect, false);
@@ -110,6 +113,7 @@ impl Finder<'_> {
             self.found.problems.push(problem);
             Vec::new()
         });
+        self.found.problems.extend(sources.first().and_then(|source| source.document.repetition(self.machine, path)));
         self.admit(sources);
     }
 
@@ -120,7 +124,12 @@ impl Finder<'_> {
         in_project: bool,
         client: Option<&'static str>,
     ) -> Result<Vec<Source>, String> {
-        if self.seen.iter().any(|seen| seen == path) || (in_project && self.gate.is_closed()) {
+        if self.seen.iter().any(|seen| seen == path) {
+            return Ok(Vec::new());
+        }
+        if in_project && self.gate.is_closed() {
+            let note = || format!("{} is not used, because pi does not trust this project", self.machine.show(path));
+            self.found.notes.extend((client.is_none() && self.machine.exists(path)).then(note));
             return Ok(Vec::new());
         }
         self.seen.push(path.to_owned());
@@ -213,7 +222,9 @@ pub fn read(
     }
     // Servers typed beside the wrapper, and not in it, count too.
     let has_strays = json::members(&document.root).any(|(_, entry)| is_server(entry));
-    containers.truncate(if is_claude_state { 2 } else { 1 });
+    // The root, or `mcp`, holds servers only if nothing inside it does.
+    let all = containers.clone();
+    containers.retain(|outer| !all.iter().any(|inner| inner != outer && inner.starts_with(outer)));
     let mut sources: Vec<Source> = Vec::new();
     if client.is_none() && has_strays && !containers[0].is_empty() {
         let strays: Map<_, _> = json::members(&document.root)
@@ -244,10 +255,27 @@ fn claude_state(machine: &Machine, path: &str) -> Result<Option<Document>, Strin
         mcp_servers: Value,
         #[serde(default)]
         projects: std::collections::BTreeMap<String, State>,
+        #[serde(default)]
+        disabled_mcp_servers: Vec<String>,
     }
     let Some((text, damaged)) = super::document::read_text(machine, path)? else { return Ok(None) };
     match serde_json::from_str::<State>(&text).and_then(serde_json::to_value) {
-        Ok(root) => Ok(Some(Document { text: String::new(), root, damaged })),
+        Ok(mut root) => {
+            let project = &machine.context.project;
+            for name in json::strings(&root["projects"][project]["disabledMcpServers"].clone()) {
+                let disable = |servers: &mut Value| {
+                    drop(
+                        servers
+                            .get_mut(name)
+                            .and_then(Value::as_object_mut)
+                            .map(|entry| entry.insert("enabled".into(), false.into())),
+                    )
+                };
+                disable(&mut root["mcpServers"]);
+                disable(&mut root["projects"][project]["mcpServers"]);
+            }
+            Ok(Some(Document { text: String::new(), root, damaged }))
+        }
         Err(_) => Document::read(machine, path),
     }
 }

@@ -265,3 +265,59 @@ fn property_any_file_loads_or_is_named_and_an_edit_keeps_its_servers() {
         }
     });
 }
+
+#[test]
+fn an_override_that_cannot_restrict_keeps_the_server_from_starting() {
+    let loaded = |entry: &str| {
+        load(&machine(&[
+            (FLAT, r#"{ "s": { "command": "x" } }"#),
+            (PI, &format!(r#"{{ "mcpServers": {{ "s": {entry} }} }}"#)),
+        ]))
+    };
+    for entry in [r#"{ "sandbox": true }"#, r#"{ "blockedTools": ["x"] }"#, r#"{ "enabeld": false }"#] {
+        assert!(loaded(entry).servers.is_empty() && loaded(entry).inventory.profiles[0].defect.is_some(), "{entry}");
+    }
+    let harmless = loaded(r#"{ "timeout": 5 }"#);
+    assert!(harmless.servers.len() == 1 && harmless.inventory.problems[0].contains("move timeout"));
+}
+
+#[test]
+fn a_shell_script_gets_placeholders_as_variables_and_a_default_may_hold_one() {
+    let entry =
+        r#"{ "s": { "command": "sh", "args": ["-c", "x ${workspaceFolder} ${env:TOKEN}", "${N:-${EDITOR}}"] } }"#;
+    let Program { args, env, withheld, .. } = program(&[(FLAT, entry)]);
+    assert_eq!(args, ["-c", "x ${workspaceFolder} ${TOKEN}", "vi"]);
+    assert_eq!((env, withheld), (vec![pair("workspaceFolder", "/work")], vec!["DB".into()]));
+}
+
+#[test]
+fn secrets_inside_an_argument_are_masked() {
+    let entry = r#"{ "s": { "command": "x", "args": ["{\"apiKey\":\"first-1\"}", "y --token second-2", "--password", "/third-3"] } }"#;
+    assert_eq!(profile(&machine(&[(FLAT, entry)])).summary, r#"x {"apiKey":"***"} "y --token ***" --password ***"#);
+}
+
+#[test]
+fn a_repeated_list_is_reported_and_not_edited_and_a_second_list_is_read() {
+    let (a, b) = (r#"{ "a": { "command": "x" } }"#, r#"{ "b": { "command": "x" } }"#);
+    let twice = machine(&[(FLAT, &format!("{{ \"mcpServers\": {a},\n\"mcpServers\": {b} }}"))]);
+    assert!(load(&twice).inventory.problems[0].starts_with("~/.pi/mcp.json:2: \"mcpServers\" is there twice"));
+    assert!(edit(&twice, Change::Remove("b".into())).is_err());
+    assert_eq!(load(&machine(&[(FLAT, &format!(r#"{{ "mcpServers": {a}, "servers": {b} }}"#))])).servers.len(), 2);
+}
+
+#[test]
+fn remove_does_not_take_the_users_entry_for_one_in_an_unread_project_file() {
+    let entry = r#"{ "s": { "command": "x" } }"#;
+    let machine = machine(&[(FLAT, entry), ("/work/.pi/mcp.json", entry)]);
+    assert!(edit(&machine, Change::Remove("s".into())).unwrap_err().contains("/work/.pi/mcp.json"));
+    assert_eq!(text_of(&machine, FLAT), entry);
+}
+
+#[test]
+fn an_import_copies_what_will_work_everywhere_and_keeps_what_is_switched_off() {
+    let state = r#"{ "mcpServers": { "ok": { "command": "x", "env": { "A": "${UNSET}" } }, "bad": { "command": 5 }, "off": { "command": "x" } },
+        "projects": { "/work": { "mcpServers": { "here": { "command": "x" } }, "disabledMcpServers": ["off"] } } }"#;
+    let machine = machine(&[("/home/.claude.json", state)]);
+    assert!(edit(&machine, Change::Adopt("claude-code".into())).unwrap().starts_with("Left out server \"bad\""));
+    assert_eq!(load(&machine).servers.iter().map(|server| &*server.settings.name).collect::<Vec<_>>(), ["ok"]);
+}

@@ -7,13 +7,13 @@ use crate::{json, schema, text};
 
 pub fn apply(words: &[String], schema: &Value, arguments: &mut Map<String, Value>) -> Result<(), String> {
     let properties = &schema["properties"];
-    let mut positionals = Vec::new();
+    let (mut positionals, mut named) = (Vec::new(), std::collections::BTreeSet::new());
     let mut words = words.iter();
     while let Some(word) = words.next() {
         if let Some(inside) = word.strip_prefix('(').and_then(|rest| rest.trim_end().strip_suffix(')')) {
             for part in split_top_level(inside) {
                 match literal(&format!("{{{part}}}")) {
-                    Some(Value::Object(named)) => arguments.extend(named),
+                    Some(Value::Object(members)) => arguments.extend(members),
                     _ => positionals
                         .push(Word::Value(literal(part).ok_or(format!("cannot read `{part}`; put text in quotes"))?)),
                 }
@@ -21,7 +21,13 @@ pub fn apply(words: &[String], schema: &Value, arguments: &mut Map<String, Value
             continue;
         }
         let flag = word.strip_prefix("--");
-        let pair = flag.unwrap_or(word).split_once(['=', ':']).or(flag.map(|flag| (flag, "")));
+        let pair = flag
+            .unwrap_or(word)
+            .split_once(['=', ':'])
+            .map(|(key, value)| {
+                (key, value.strip_prefix('=').filter(|_| word.contains(&format!("{key}:="))).unwrap_or(value))
+            })
+            .or(flag.map(|flag| (flag, "")));
         // `https://example.com` and `a=b c` are values unless the tool has such a parameter.
         let Some((key, value)) = pair.filter(|(key, _)| {
             parameter(key, properties).is_some()
@@ -37,12 +43,22 @@ pub fn apply(words: &[String], schema: &Value, arguments: &mut Map<String, Value
             Some(_) => words.next().ok_or(format!("{word} needs a value"))?,
             None => value,
         };
-        if properties.get(name).is_none() && schema["additionalProperties"] == false {
+        if properties.get(name).is_none() {
             let near = text::nearest(key, json::members(properties).map(|(name, _)| name.as_str()));
-            let hint = near.first().map(|name| format!("; did you mean {name}?")).unwrap_or_default();
-            return Err(format!("the tool has no parameter {key}{hint}"));
+            // An open schema takes any name, but an unknown flag or a near miss is far likelier a mistake.
+            let is_slip = near.first().is_some_and(|name| strsim::osa_distance(name, key) <= 1);
+            if schema["additionalProperties"] == false || flag.is_some() || is_slip {
+                let hint = near.first().map(|name| format!("; did you mean {name}?")).unwrap_or_default();
+                return Err(format!("the tool has no parameter {key}{hint}"));
+            }
         }
-        arguments.insert(name.to_owned(), typed(value, &properties[name]));
+        match (arguments.get_mut(name).filter(|_| named.contains(name)), typed(value, &properties[name])) {
+            (Some(Value::Array(items)), Value::Array(more)) => items.extend(more),
+            (_, value) => {
+                named.insert(name);
+                arguments.insert(name.to_owned(), value);
+            }
+        }
     }
     let in_order = json::strings(&schema["required"]).chain(json::members(properties).map(|(name, _)| name.as_str()));
     let mut positionals = positionals.into_iter();
@@ -138,7 +154,10 @@ mod tests {
     fn the_schema_decides_what_is_text() {
         let expected =
             json!({ "teamId": "007", "n": 7, "tags": ["a", "b"], "force": true, "url": "https://a.example/?x=1" });
-        assert_eq!(read(&["--team-id", "007", "n:7", "tags=a,b", "--force", "https://a.example/?x=1"]), Ok(expected));
+        assert_eq!(
+            read(&["--team-id", "007", "n:=7", "tags=a", "tags=b", "--force", "https://a.example/?x=1"]),
+            Ok(expected)
+        );
     }
 
     #[test]

@@ -162,7 +162,7 @@ pub struct Call {
     #[arg(long, value_name = "JSON")]
     pub args: Option<String>,
     /// Give up after this long without progress
-    #[arg(long, value_name = "MS")]
+    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: Option<u32>,
     /// How to print the result
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -186,6 +186,9 @@ pub struct Add {
     /// Confine the server to the project and the system's folders
     #[arg(long)]
     pub sandbox: bool,
+    /// Use the legacy SSE transport
+    #[arg(long)]
+    pub sse: bool,
     /// Write the project's .pi/mcp.json
     #[arg(long, short = 'l', visible_alias = "local")]
     pub project: bool,
@@ -199,6 +202,9 @@ pub struct AdHoc {
     /// Its command line
     #[arg(long, value_name = "COMMAND", conflicts_with = "http_url")]
     pub stdio: Option<String>,
+    /// One more argument for that command
+    #[arg(long, value_name = "ARGUMENT", requires = "stdio", allow_hyphen_values = true)]
+    pub stdio_arg: Vec<String>,
     /// Its URL
     #[arg(long, value_name = "URL")]
     pub http_url: Option<String>,
@@ -255,6 +261,9 @@ pub fn flags_first(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     };
     let (mut rest, mut arguments) = (words.split_off(call + 1).into_iter(), Vec::new());
     while let Some(word) = rest.next().filter(|word| word != "--") {
+        // MCPorter also takes the arguments as `--json OBJECT`.
+        let has_object = rest.as_slice().first().is_some_and(|next| next.as_encoded_bytes().starts_with(b"{"));
+        let word = if word == "--json" && has_object { "--args".into() } else { word };
         let text = if word == "-h" { "--help".into() } else { word.to_string_lossy() };
         let name = text.strip_prefix("--").and_then(|flag| flag.split('=').next());
         match options.get_arguments().find(|option| name.is_some() && option.get_long() == name) {

@@ -24,7 +24,7 @@ fn main() -> ExitCode {
     let code = runtime.block_on(run(cli)).unwrap_or_else(|failure| terminal::fail(&failure, json));
     // A read of stdin or a DNS lookup may still be blocking a thread.
     runtime.shutdown_background();
-    code
+    if terminal::OUTPUT_LOST.load(std::sync::atomic::Ordering::Relaxed) { ExitCode::FAILURE } else { code }
 }
 
 async fn run(cli: Cli) -> Result<ExitCode, commands::Failure> {

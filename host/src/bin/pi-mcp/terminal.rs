@@ -1,8 +1,9 @@
 //! The user's side of the command line: output, colour, progress and questions.
 
 use std::collections::HashMap;
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{ErrorKind, IsTerminal, Write, stderr, stdin, stdout};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use pi_mcp::wit::dialogs::{Answer, Dialog};
@@ -25,9 +26,15 @@ static TYPED: LazyLock<Mutex<mpsc::Receiver<String>>> = LazyLock::new(|| {
     Mutex::new(lines)
 });
 
+pub static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
+
 /// A reader that has gone, as `head` does, is not an error.
 pub fn print(text: &str) {
-    let _ = writeln!(stdout().lock(), "{}", text.strip_suffix('\n').unwrap_or(text));
+    let written = writeln!(stdout().lock(), "{}", text.strip_suffix('\n').unwrap_or(text));
+    if let Some(error) = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+        remark(&format!("pi-mcp: cannot write the output: {error}"));
+        OUTPUT_LOST.store(true, Ordering::Relaxed);
+    }
 }
 
 pub fn paint(style: &str, text: &str) -> String {

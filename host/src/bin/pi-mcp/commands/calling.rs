@@ -140,6 +140,7 @@ impl Session {
     }
 
     async fn perform(&self, server: &str, operation: Operation, timeout_ms: Option<u32>, format: Format) -> Done {
+        self.warn_of_problems().await?;
         let format = if self.json && format == Format::Text { Format::Raw } else { format };
         let output = self.request(server, operation, timeout_ms, format != Format::Text).await?;
         // JSON lets these two kinds of control stand unescaped in a string.

@@ -112,7 +112,10 @@ impl Session {
 
     /// Fails if nothing is found, as `grep` does.
     pub async fn search(&self, query: String, limit: u32) -> Done {
-        self.configure().await?;
+        for consent in self.configure().await? {
+            terminal::remark(&format!("pi-mcp: {} is not searched until you run `pi-mcp trust`", consent.path));
+        }
+        self.warn_of_problems().await?;
         let found = findings(self.proxy(ProxyAction::Search, None, Some((query, limit))).await?)?;
         self.print(&found.text, &found.tools.iter().map(tool_json).collect());
         Ok(ExitCode::from(if found.tools.is_empty() { FAILED } else { 0 }))

@@ -5,7 +5,7 @@ use pi_mcp::wit::config::{Addition, Change, Decision};
 use serde_json::json;
 
 use super::{Done, FAILED, Failure, SIGN_IN, Session, entry, is_url, unexpected};
-use crate::arguments::{AdHoc, Add};
+use crate::arguments::{AdHoc, Add, Details};
 use crate::terminal;
 
 impl Session {
@@ -42,13 +42,19 @@ impl Session {
 
     pub async fn add(&self, add: &Add) -> Done {
         let words: Vec<&String> = add.url.iter().chain(&add.target).collect();
-        let mut entry = match words[..] {
-            [url] if is_url(url) || add.url.is_some() => entry("url", json!(url), &add.details),
-            _ => entry("command", json!(words[0]), &add.details),
-        };
+        let is_remote = add.url.is_some() || add.sse || is_url(words[0]) || words[0].starts_with("localhost:");
+        let Details { env, header, cwd } = &add.details;
+        if is_remote && (words.len() > 1 || add.sandbox || !env.is_empty() || cwd.is_some()) {
+            return Err(Failure::usage("a URL takes no arguments, --env, --cwd or --sandbox; those are for a command"));
+        }
+        if !is_remote && !header.is_empty() {
+            return Err(Failure::usage("--header is for a URL; a command takes --env"));
+        }
+        let mut entry = entry(if is_remote { "url" } else { "command" }, json!(words[0]), &add.details);
         let extras = [
             ("args", (words.len() > 1).then(|| json!(words[1..]))),
             ("exposure", add.exposure.as_ref().map(|it| json!(it))),
+            ("type", add.sse.then_some(json!("sse"))),
             ("sandbox", add.sandbox.then_some(json!(true))),
         ];
         for (key, value) in extras.into_iter().filter_map(|(key, value)| Some((key, value?))) {

@@ -130,6 +130,14 @@ impl Session {
         Ok(self.bridge.configure(&self.context).await?)
     }
 
+    /// For a command whose output would not show that a file is broken.
+    async fn warn_of_problems(&self) -> Result<(), Failure> {
+        if let Reply::Text(problems) = self.bridge.query(Query::Sync).await? {
+            problems.lines().for_each(|problem| terminal::remark(&format!("pi-mcp: {problem}")));
+        }
+        Ok(())
+    }
+
     /// Loads the config, with the ad hoc server if there is one, and gives the name of the server meant.
     async fn load(&mut self, server: Option<&str>, ad_hoc: &AdHoc) -> Result<Option<String>, Failure> {
         self.configure().await?;
@@ -159,11 +167,11 @@ impl Session {
         // The source tells the pins of one ad hoc server from another's.
         let source =
             format!("the command line ({:.8})", format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(target)));
-        self.context.supplied = vec![Supplied {
-            name: name.clone(),
-            source,
-            entry_json: entry(key, target.into(), &ad_hoc.details).to_string(),
-        }];
+        let mut entry = entry(key, target.into(), &ad_hoc.details);
+        if !ad_hoc.stdio_arg.is_empty() {
+            entry["args"] = json!(ad_hoc.stdio_arg);
+        }
+        self.context.supplied = vec![Supplied { name: name.clone(), source, entry_json: entry.to_string() }];
         self.configure().await?;
         Ok(Some(name))
     }
