@@ -68,6 +68,7 @@ export interface Tool {
   name: string;
   description: string;
   parameters_json: string;
+  renamed: [declared: string, original: string][];
   output_json: string | null;
   declared: boolean;
   namespace: string | null;

@@ -22,60 +22,64 @@ const SYNONYMS: Record<string, string> = {
   run: "call",
   execute: "call",
 };
+/** Some models fill in every member of the schema, whatever the action. */
+const SEARCH_KEYS = ["query", "limit"];
 const MAX_U32 = 2 ** 32 - 1;
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const positive = (n: number | undefined): number | undefined =>
   n !== undefined && n >= 1 ? Math.min(Math.round(n), MAX_U32) : undefined;
 
+const isBlank = (value: unknown): boolean => value === undefined || value === null || value === "";
+const isEmpty = (form: unknown): boolean =>
+  isBlank(form) || (typeof form === "string" ? form.trim() : JSON.stringify(form)) === "{}";
+
+/** The tool's arguments, as an object or as JSON text. Throws where any choice would drop something. */
+function argumentsIn({ args, argsJson, arguments: spelt, ...others }: Record<string, unknown>): {
+  args?: unknown;
+  argsJson?: unknown;
+} {
+  const forms = [args, spelt, argsJson].filter((form) => !isEmpty(form));
+  const strays = Object.keys(others).filter((key) => !isBlank(others[key]));
+  const [object, text] = [
+    forms.filter((form) => typeof form !== "string"),
+    forms.filter((form) => typeof form === "string"),
+  ];
+  if (forms.length === 0) {
+    // The other members can only be meant for the tool.
+    const wrapped = strays.length === 1 && (others.params ?? others.input);
+    return {
+      args: isObject(wrapped)
+        ? wrapped
+        : Object.fromEntries(
+            Object.entries(others).filter(([key, value]) => !(isBlank(value) && SEARCH_KEYS.includes(key))),
+          ),
+    };
+  }
+  const misplaced = strays.filter((key) => !SEARCH_KEYS.includes(key));
+  if (misplaced.length > 0 || object.length > 1 || text.length > 1) {
+    throw new Error(
+      `Put all of the tool's arguments in args${misplaced.map((key) => `, ${key} too`).join("")}. Nothing was called.`,
+    );
+  }
+  return { args: object[0], argsJson: text[0] };
+}
+
 /** Puts what models write under other keys, or in the other form, where the schema has it. */
 export function proxyArguments(written: unknown): object {
-  const given = Object.entries(isObject(written) ? written : {}).filter(([, value]) => value !== null && value !== "");
-  const {
-    action,
-    selector,
-    server,
-    tool,
-    query,
-    limit,
-    timeoutMs,
-    args,
-    argsJson,
-    arguments: spelt,
-    params,
-    input,
-    ...strays
-  } = Object.fromEntries(given);
-  const forms = [args, spelt, params, input, argsJson];
-  const joined = [server, selector ?? tool]
-    .filter((part) => typeof part === "string" && !(part === server && `${selector ?? tool}`.startsWith(`${server}.`)))
-    .join(".");
-  const text = forms.find((form) => typeof form === "string" && form.trim() !== "{}");
-  const object = forms.find((form) => isObject(form) && Object.keys(form).length > 0) ?? forms.find(Array.isArray);
-  const named =
-    typeof action === "string"
-      ? action.trim().toLowerCase()
-      : (text ?? object)
-        ? "call"
-        : joined
-          ? "describe"
-          : "search";
+  const { action, selector, server, tool, timeoutMs, ...rest } = isObject(written) ? written : {};
+  const name = `${selector || tool || ""}`;
+  const joined = [server && !name.startsWith(`${server}.`) && server, name].filter(Boolean).join(".");
+  const implied = [rest.args, rest.arguments, rest.argsJson].every(isEmpty) ? (joined ? "describe" : "search") : "call";
+  const named = typeof action === "string" && action ? action.trim().toLowerCase() : implied;
   const meant = SYNONYMS[named] ?? named;
-  const isCall = meant === "call";
-  // In a call with no `args`, the other members can only be meant for the tool.
-  const loose =
-    isCall && !text && !object
-      ? { ...strays, ...(query !== undefined && { query }), ...(limit !== undefined && { limit }) }
-      : undefined;
   const prepared = {
     action: meant,
-    selector: joined || undefined,
-    ...(!isCall && { query, limit }),
+    selector: joined,
     timeoutMs,
-    args: object ?? loose,
-    argsJson: text,
+    ...(meant === "call" ? argumentsIn(rest) : { query: rest.query, limit: rest.limit }),
   };
-  return Object.fromEntries(Object.entries(prepared).filter(([, value]) => value !== undefined));
+  return Object.fromEntries(Object.entries(prepared).filter(([, value]) => !isBlank(value)));
 }
 
 function argumentsOf({ args, argsJson }: Input): object {

@@ -315,7 +315,12 @@ impl Link {
                     .insert(id, Task(tokio::spawn(http::exchange(server.clone(), id, request, live.sender.clone()))));
             }
             Action::Abort(id) => drop(live.exchanges.remove(&id)),
-            Action::Finish((id, outcome)) => drop(self.calls.remove(&id).map(|caller| caller.outcome.send(outcome))),
+            Action::Finish((id, mut outcome)) => {
+                if outcome.fault.is_some() {
+                    server.secrets.mask_outcome(&mut outcome);
+                }
+                drop(self.calls.remove(&id).map(|caller| caller.outcome.send(outcome)));
+            }
             Action::Progress((id, mut text)) => {
                 text.truncate(text.floor_char_boundary(MAX_PROGRESS_BYTES));
                 self.calls.get(&id).into_iter().for_each(|caller| (caller.progress)(text.clone()));

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::locked;
+use crate::wit::connection::{Block, Outcome};
 use crate::wit::grants::Value;
 
 /// pi's limit for `!command`.
@@ -30,6 +31,16 @@ impl Secrets {
 
     pub fn mask(&self, text: String) -> String {
         self.mask_where(text, |_| true)
+    }
+
+    /// For a failure alone. Any other result may be a file that the model will write back.
+    pub fn mask_outcome(&self, outcome: &mut Outcome) {
+        outcome.whole_json = outcome.whole_json.take().map(|json| self.mask_distinctive(json));
+        for block in &mut outcome.blocks {
+            if let Block::Text(bytes) = block {
+                *bytes = self.mask(String::from_utf8_lossy(bytes).into_owned()).into_bytes();
+            }
+        }
     }
 
     /// For text that must keep its meaning. A password such as `postgres` may also be part of a tool's name.

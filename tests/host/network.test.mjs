@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { certificate } from "../support/certificate.mjs";
 import { fails, says } from "../support/expect.mjs";
-import { mirror, object, SILENT, say, silently, string } from "../support/mcp.mjs";
+import { echo, mirror, object, SILENT, say, silently, string } from "../support/mcp.mjs";
 import { test } from "../support/test.mjs";
 import { sleep, until } from "../support/waiting.mjs";
 
@@ -124,4 +124,40 @@ test("under revision 2026-07-28 a subscription brings changes, and a round of in
   (await until(() => subscriber, "it subscribes")).notify("notifications/tools/list_changed");
   await until(async () => (await host.row("s")).tool_count === 2, "the change is seen");
   assert.equal(server.seen("initialize").length, 0);
+});
+
+test("a tool's own 404 is its error, and its call is not sent again", async (t) => {
+  const run = silently((_args, { response }, { id }) =>
+    response.writeHead(404).end(JSON.stringify({ jsonrpc: "2.0", id, error: { code: 1, message: "No issue 42" } })),
+  );
+  const server = await t.http({ tools: { echo: { run } } });
+  fails(await call(await t.host({ s: server.entry })), "No issue 42");
+  assert.equal(server.seen("tools/call").length, 1);
+});
+
+test("a token that a server quotes in an error is masked", async (t) => {
+  const refusals = [
+    () => Promise.reject({ message: "bad token-4711" }),
+    () => ({ ...say("bad token-4711"), isError: true }),
+  ];
+  for (const run of refusals) {
+    const { entry } = await t.http({ tools: { echo: { run } } });
+    const result = await (await t.host({ s: { ...entry, bearerToken: "token-4711" } })).call("s", "echo", {}, true);
+    fails(result, "bad ***");
+    assert(!JSON.stringify(result).includes("token-4711"));
+  }
+});
+
+test("the server's own stream is opened again after an outage, and the lists are read again", async (t) => {
+  let tries = 0;
+  function http({ method }, response) {
+    if (method !== "GET") return false;
+    if (++tries === 1) return response.writeHead(200).end("id: 1\ndata:\n\n");
+    server.tools = { echo, fresh: {} };
+    return tries < 5 ? response.writeHead(503).end() : response.writeHead(200).write(": open\n\n");
+  }
+  const server = await t.http({ http });
+  const host = await t.host({ s: server.entry });
+  await call(host);
+  await until(async () => (await host.row("s")).tool_count === 2, "the change is seen");
 });

@@ -126,3 +126,12 @@ test("a project's servers start once the user has seen their commands and agreed
   await echoes(second, "p");
   assert.equal(second.shown(), "");
 });
+
+test("prompts whose names look alike each get a command", async (t) => {
+  const on = { "prompts/list": () => ({ prompts: ["翻译", "总结", "a.b", "a b", "a_b"].map((name) => ({ name })) }) };
+  const pi = await t.ready(await t.stdio({ capabilities: { tools: {}, prompts: {} }, on }));
+  const names = (await pi.rpc({ type: "get_commands" })).data.commands
+    .map(({ name }) => name)
+    .filter((name) => name.startsWith("mcp__s__"));
+  assert(names.length === 5 && names.includes("mcp__s__翻译") && names.includes("mcp__s__a_b"), names.join());
+});

@@ -92,3 +92,17 @@ test("a script gets the whole result through the proxy, and a model does not", a
   bounded(await pi.call("mcporter", input));
   assert(!JSON.stringify(pi.events.slice(from)).includes("x".repeat(60_000)));
 });
+
+test("a slip that could mean two things calls nothing, and loose arguments arrive whole", async (t) => {
+  const pi = await withServer(t);
+  const call = (rest) => pi.call("mcporter", { action: "call", selector: "s.create_issue", ...rest });
+  const args = { title: "a" };
+  for (const rest of [
+    { args, body: "b" },
+    { args, arguments: { body: "b" } },
+  ])
+    fails(await call(rest), "Nothing was called");
+  fails(await call({ args: 5 }));
+  const loose = { title: "", params: { a: 1 }, query: "q" };
+  assert.deepEqual(JSON.parse((await call(loose)).text), loose);
+});

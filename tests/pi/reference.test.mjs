@@ -64,3 +64,8 @@ test("filesystem runs through npx, confined", async (t) => {
   fails(await pi.call("mcp__files__write_file", { path: t.machine.path("note.txt"), content: "" }), "EACCES");
   holds(await pi.command("/mcp"), "confined");
 });
+
+test("a null for an optional parameter that takes none is left out", async (t) => {
+  const pi = await t.pi({ servers: { files: reference("filesystem", t.machine.cwd) }, files: { "a.txt": "words" } });
+  says(await pi.call("mcp__files__read_text_file", { path: t.machine.path("a.txt"), head: null, tail: null }), "words");
+});

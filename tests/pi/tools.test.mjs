@@ -117,17 +117,18 @@ test("the server gets the arguments that the model wrote, under its own names, b
     {
       "filter[state]": string,
       parent: string,
-      note: string,
+      note: { type: "string", nullable: true },
       id: { type: "integer" },
       day: { type: "string", format: "date", pattern: "(?P<y>\\d+)" },
     },
-    ["parent"],
+    ["parent", "filter[state]"],
   );
   const pi = await t.ready(await t.stdio({ tools: { find: { inputSchema, run: mirror } } }), {
     files: { "~/.mcporter/mcporter.json": { mcpServers: { other: (await t.stdio()).entry } } },
   });
   const args = { parent: null, note: null, id: "1234567890123456789", day: "today" };
   const written = { ...args, filter_state: "open" };
+  says(await pi.call("mcp__s__find", { parent: "p", "filter[state]": "own name" }), '"filter[state]":"own name"');
   for (const result of [
     await pi.call("mcp__s__find", written),
     await pi.call("mcporter", { action: "call", selector: "s.find", args: written }),

@@ -10,6 +10,7 @@ fn tool(name: &str, description: &str, parameters: Value, behaviour: Behaviour) 
         name: name.to_owned(),
         description: description.to_owned(),
         parameters_json: parameters.to_string(),
+        renamed: Vec::new(),
         output_json: None,
         declared: true,
         namespace: None,

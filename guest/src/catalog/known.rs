@@ -2,12 +2,14 @@
 //! start from the cache has little to do. Text is cleaned again on its way out of the cache.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::pins::{Definition, Definitions};
+use crate::schema::Repaired;
 use crate::wit::registration::Hints;
 use crate::wit::reports::Listing;
 use crate::{digest, json, schema, text};
@@ -119,7 +121,8 @@ impl Listed {
         });
         let prose = [&whole["description"], &whole["title"], &whole["annotations"]["title"]];
         let mut prose = prose.iter().filter_map(|it| Some(text::clean(it.as_str()?, text::MAX_DESCRIPTION_CHARS)));
-        let (parameters, unusable) = parameters(self.input_schema.as_ref().map_or("null", |raw| raw.get()));
+        let (Repaired { json, renamed, .. }, unusable) =
+            parameters(self.input_schema.as_ref().map_or("null", |raw| raw.get()));
         let hint = |name| whole["annotations"][format!("{name}Hint")].as_bool();
         let (description, output) =
             (prose.find(|text| !text.is_empty()).unwrap_or_default(), output(&whole["outputSchema"]));
@@ -127,16 +130,25 @@ impl Listed {
         let definition = Definition::of(whole);
         let hash = definition.hash.clone();
         (
-            Tool { name: self.name.clone(), description, parameters, unusable, output, hints, hash },
+            Tool {
+                name: self.name.clone(),
+                description,
+                parameters: raw(json),
+                renamed,
+                unusable,
+                output,
+                hints,
+                hash,
+            },
             (self.name, definition),
         )
     }
 }
 
 /// The repaired schema; or one that takes any arguments, and why.
-fn parameters(input_schema: &str) -> (Box<RawValue>, Option<String>) {
+fn parameters(input_schema: &str) -> (Repaired, Option<String>) {
     match json::parse(input_schema).ok_or(schema::Unusable::TooDeep).and_then(|parsed| schema::repair(&parsed)) {
-        Ok(repaired) => (raw(repaired.json), None),
+        Ok(repaired) => (repaired, None),
         Err(why) => (parameters("null").0, Some(why.to_string())),
     }
 }
@@ -151,6 +163,9 @@ pub struct Tool {
     pub name: String,
     pub description: String,
     pub parameters: Box<RawValue>,
+    /// The server's name for each parameter that has another in `parameters`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub renamed: BTreeMap<String, String>,
     /// Why its schema cannot be declared. The proxy can still call it by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unusable: Option<String>,
@@ -169,7 +184,7 @@ impl Tool {
             !schema.get().starts_with('{') || !text::is_plain(schema.get()) || schema.get().contains("\\u")
         };
         if is_suspect(&self.parameters) {
-            self.parameters = parameters(self.parameters.get()).0;
+            self.parameters = raw(parameters(self.parameters.get()).0.json);
         }
         if let Some(schema) = self.output.take_if(|schema| is_suspect(schema)) {
             self.output = json::parse(schema.get()).as_ref().and_then(output);

@@ -1,8 +1,8 @@
 //! The names that the model calls tools by. Each depends on the config and on one server's own list,
 //! never on which server answered first.
 
-use crate::digest;
 use crate::wit::servers::Dialect;
+use crate::{digest, text};
 
 /// The limit of the strictest providers.
 const MAX_CHARS: usize = 64;
@@ -44,7 +44,11 @@ fn with_suffix(name: &str, suffix: &str) -> String {
 
 /// A slash command has no length limit, but must be one word.
 pub fn command(dialect: Dialect, server: &str, prompt: &str) -> String {
-    format!("{}__{}", namespace(dialect, server), sanitize(Dialect::Flat, prompt))
+    format!(
+        "{}__{}",
+        namespace(dialect, server),
+        text::line(prompt, 200).replace(|c: char| !c.is_alphanumeric() && c != '-', "_")
+    )
 }
 
 /// A name without case or punctuation, for telling what a model meant.

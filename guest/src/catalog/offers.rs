@@ -1,7 +1,7 @@
 //! Keeps the embedder's tools and commands in step with the catalog, sending only what changed: in pi
 //! each registration rebuilds the whole registry.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::known::Tool;
@@ -9,7 +9,7 @@ use super::server::{Fetch, Server};
 use super::{Catalog, fixed, naming};
 use crate::wit::registration::{self, Behaviour, Hints, Namespace, Notice, Prompt, Reach, Remote, Update};
 use crate::wit::servers::{Exposure, Policy, Surface};
-use crate::{schema, text};
+use crate::{digest, schema, text};
 
 /// Marks a server's words wherever the model reads them.
 pub const UNTRUSTED: &str = "[untrusted]";
@@ -107,7 +107,17 @@ fn prompts(server: &Server) -> Vec<Prompt> {
             prompt: name,
         }
     };
-    prompts.map(command).collect()
+    let mut prompts: Vec<Prompt> = prompts.map(command).collect();
+    let mut seen = BTreeSet::new();
+    let shared: BTreeSet<String> =
+        prompts.iter().map(|it| it.command.clone()).filter(|it| !seen.insert(it.clone())).collect();
+    for prompt in prompts
+        .iter_mut()
+        .filter(|it| shared.contains(&it.command) && !it.command.ends_with(&format!("__{}", it.prompt)))
+    {
+        prompt.command += &format!("_{:.6}", digest::sha256(&prompt.prompt));
+    }
+    prompts
 }
 
 /// The registrations of one server's tools, and why any are missing.
@@ -130,6 +140,7 @@ fn tools(server: &Server, policy: &Policy, excluded: &[String]) -> (Vec<registra
                 description => format!("{UNTRUSTED} {description}"),
             },
             parameters_json: tool.parameters.get().to_owned(),
+            renamed: tool.renamed.clone().into_iter().collect(),
             output_json: tool.output_json(),
             declared: namespace.is_some() && exposure == Exposure::Native,
             namespace,
@@ -201,7 +212,7 @@ impl Catalog {
             self.sync_own(&mut update, &mut notices);
         }
         // A name that passes from one server to another is registered, not withdrawn.
-        let registered: std::collections::BTreeSet<&String> = update.tools.iter().map(|tool| &tool.name).collect();
+        let registered: BTreeSet<&String> = update.tools.iter().map(|tool| &tool.name).collect();
         update.withdrawn.retain(|name| !registered.contains(name));
         let is_empty = update.tools.is_empty()
             && update.withdrawn.is_empty()

@@ -153,7 +153,8 @@ impl Catalog {
                     None => Reply::Refusal(self.unknown_server(&name)),
                 }
             }
-            Query::Sync | Query::Discover(None) | Query::Probe(None) => Reply::Text(String::new()),
+            Query::Sync => Reply::Text(self.problems().collect::<Vec<_>>().join("\n")),
+            Query::Discover(None) | Query::Probe(None) => Reply::Text(String::new()),
             Query::ResourceServers(name) => self.resource_servers(name),
             Query::Overview(stderr) => Reply::Overview(self.overview(&stderr)),
             Query::Tools(name) => Reply::Findings(self.listing_of(&name, usize::MAX)),

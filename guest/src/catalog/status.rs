@@ -100,7 +100,7 @@ fn describe(row: &ServerRow) -> String {
 }
 
 impl Catalog {
-    fn problems(&self) -> impl Iterator<Item = String> {
+    pub(super) fn problems(&self) -> impl Iterator<Item = String> {
         let policy = self.policy.error.iter().map(|error| {
             format!("{error}. Until it is fixed, its servers are reached through the mcporter tool alone")
         });

@@ -42,7 +42,7 @@ impl Plan {
         };
         let mut arguments = read(text).unwrap_or_default();
         if let Some(written) = call.written_json.as_deref().and_then(read) {
-            restore(&mut arguments, written);
+            restore(&mut arguments, written, &self.schema);
         }
         let Value::Object(mut arguments) = arguments else { return Err("the arguments are not a JSON object".into()) };
         if !call.words.is_empty() {
@@ -57,20 +57,22 @@ impl Plan {
 
 /// Puts back what the model wrote wherever coercion changed the meaning: a null that was dropped or made
 /// into a value, a fraction that was cut, digits that were rounded. Harmless coercions stay, and so do
-/// changes that another extension made.
-fn restore(coerced: &mut Value, written: Value) {
+/// changes that another extension made. A null that the schema forbids stays dropped: models write one for
+/// an optional parameter that they mean to leave out, and servers refuse it.
+fn restore(coerced: &mut Value, written: Value, schema: &Value) {
     match (coerced, written) {
         (Value::Object(coerced), Value::Object(written)) => {
             for (name, value) in written {
+                let property = &schema["properties"][&name];
                 match coerced.get_mut(&name) {
-                    Some(member) => restore(member, value),
-                    None if value.is_null() => drop(coerced.insert(name, value)),
+                    Some(member) => restore(member, value, property),
+                    None if value.is_null() && takes_null(property) => drop(coerced.insert(name, value)),
                     None => {}
                 }
             }
         }
         (Value::Array(coerced), Value::Array(written)) if coerced.len() == written.len() => {
-            coerced.iter_mut().zip(written).for_each(|(item, value)| restore(item, value));
+            coerced.iter_mut().zip(written).for_each(|(item, value)| restore(item, value, &schema["items"]));
         }
         (coerced, Value::Null) => {
             let from_null =
@@ -79,7 +81,7 @@ fn restore(coerced: &mut Value, written: Value) {
                 *coerced = Value::Null;
             }
         }
-        (Value::Array(coerced), written) if coerced.len() == 1 => restore(&mut coerced[0], written),
+        (Value::Array(coerced), written) if coerced.len() == 1 => restore(&mut coerced[0], written, &schema["items"]),
         (coerced @ Value::Number(_), written) => {
             let (Some(now), Ok(then)) = (coerced.as_f64(), json::plain(&written).trim().parse::<f64>()) else { return };
             let rounded = then.abs() >= 2f64.powi(53) && then == now;
@@ -88,6 +90,14 @@ fn restore(coerced: &mut Value, written: Value) {
             }
         }
         _ => {}
+    }
+}
+
+fn takes_null(schema: &Value) -> bool {
+    match (&schema["type"], json::items(&schema["anyOf"])) {
+        (Value::Null, []) => schema.get("enum").is_none_or(|values| json::items(values).contains(&Value::Null)),
+        (Value::Null, forms) => forms.iter().any(takes_null),
+        (types, _) => types == "null" || json::strings(types).any(|name| name == "null"),
     }
 }
 
@@ -121,6 +131,13 @@ mod tests {
             sent(json!({}), coerced, Some(written)),
             r#"{"a":null,"id":"1234567890123456789","n":1.5,"count":7,"gone":null}"#
         );
+    }
+
+    #[test]
+    fn a_dropped_null_comes_back_only_where_the_schema_takes_one() {
+        let schema =
+            json!({ "properties": { "head": { "type": "number" }, "owner": { "type": "string", "nullable": true } } });
+        assert_eq!(sent(schema, "{}", Some(r#"{"head":null,"owner":null}"#)), r#"{"owner":null}"#);
     }
 
     #[test]

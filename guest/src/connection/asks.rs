@@ -64,14 +64,20 @@ pub async fn visit(io: &Io, params: &Value) -> Value {
     }
 }
 
+fn blocks(message: &Value) -> &[Value] {
+    message["content"].as_array().map_or(std::slice::from_ref(&message["content"]), Vec::as_slice)
+}
+
 async fn sample(io: &Io, params: &Value) -> Result<Value, RpcError> {
     if !json::items(&params["tools"]).is_empty() {
         return Err(RpcError::new(rpc::INVALID_PARAMS, "Sampling with tools is not supported"));
     }
+    if json::items(&params["messages"]).iter().flat_map(blocks).any(|block| block["type"] == "audio") {
+        return Err(RpcError::new(rpc::INVALID_PARAMS, "Sampling with audio is not supported"));
+    }
     let shown = |value: &Value| value.as_str().map(|text| text::clean(text, usize::MAX));
     let turn = |message: &Value| {
-        let content = &message["content"];
-        let blocks = if content.is_array() { json::items(content) } else { std::slice::from_ref(content) };
+        let blocks = blocks(message);
         let image = |block: &Value| {
             Some((shown(&block["mimeType"])?, shown(&block["data"])?)).filter(|_| block["type"] == "image")
         };

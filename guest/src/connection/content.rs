@@ -1,8 +1,10 @@
 //! Turns a result into what the model is shown: all of it, and nothing twice.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -17,9 +19,11 @@ const MAX_IMAGES: usize = 20;
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct ToolResult<'a> {
-    content: Option<Value>,
     #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    #[serde(borrow, alias = "structured_content")]
     structured_content: Option<&'a RawValue>,
+    #[serde(alias = "is_error")]
     is_error: Value,
 }
 
@@ -52,18 +56,23 @@ impl<'a> Content<'a> {
     }
 
     pub fn of_tool_result(mut self, raw: &Json, whole: bool) -> Outcome {
-        let mut result: ToolResult = Some(raw.outline())
+        let result: ToolResult = Some(raw.outline())
             .filter(|raw| raw.starts_with('{'))
             .and_then(|raw| serde_json::from_str(raw).ok())
             .unwrap_or_default();
-        result.content.iter_mut().for_each(|content| raw.fill(content));
-        let is_standard = result.content.as_ref().is_some_and(Value::is_array);
-        let mut blocks = match result.content {
+        let mut content = result.content.and_then(|content| json::parse(content.get()));
+        content.iter_mut().for_each(|content| raw.fill(content));
+        let is_standard = content.as_ref().is_some_and(Value::is_array);
+        let mut blocks = match content {
             Some(Value::Array(blocks)) => blocks,
-            Some(lone) => vec![lone],
+            Some(lone) if !has_foreign_members(raw.outline()) => vec![lone],
             // Not a tool result at all, but it is what the tool said.
-            None if result.structured_content.is_none() && !matches!(&**raw, "{}" | "null") => vec![(**raw).into()],
-            None => Vec::new(),
+            _ if (result.content.is_some() || result.structured_content.is_none())
+                && !matches!(&**raw, "{}" | "null") =>
+            {
+                vec![(**raw).into()]
+            }
+            _ => Vec::new(),
         };
         let fault = (result.is_error == true || result.is_error == "true").then_some(Fault::Tool);
         let whole_json = whole.then(|| whole_result(raw, (!is_standard).then_some(&blocks)));
@@ -87,9 +96,7 @@ impl<'a> Content<'a> {
 
     /// Providers refuse an empty text block.
     pub fn push_text(&mut self, text: String) {
-        if !text.is_empty() {
-            self.blocks.push(text_block(text));
-        }
+        self.blocks.extend(Some(text_block(text)).filter(|block| *block != Block::Text(Vec::new())));
     }
 
     /// Adds a content block, taking its text.
@@ -106,7 +113,7 @@ impl<'a> Content<'a> {
                 let how = self
                     .reader
                     .map(|server| format!(" Read it with read_mcp_resource, server {}.", json::quote(server)));
-                let uri = field(block, "uri").unwrap_or_default();
+                let uri = block["uri"].as_str().unwrap_or("");
                 self.push_text(format!("[Resource {uri} ({}).{}]", details.join(", "), how.unwrap_or_default()));
             }
             (Some("text") | None, _) if block.get("text").is_some() => self.push_text(take_text(&mut block["text"])),
@@ -135,6 +142,11 @@ impl<'a> Content<'a> {
             }
         }
     }
+}
+
+fn has_foreign_members(result: &str) -> bool {
+    let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(result).unwrap_or_default();
+    members.keys().any(|key| !["content", "structuredContent", "isError", "resultType", "_meta"].contains(&&**key))
 }
 
 fn take_text(value: &mut Value) -> String {
@@ -179,7 +191,7 @@ fn whole_result(raw: &str, mended_blocks: Option<&Vec<Value>>) -> String {
     if mended_blocks.is_none() && memchr::memmem::find(raw.as_bytes(), b"\"_meta\"").is_none() {
         return raw.to_owned();
     }
-    let mut members: std::collections::BTreeMap<String, Box<RawValue>> = serde_json::from_str(raw).unwrap_or_default();
+    let mut members: BTreeMap<String, Box<RawValue>> = serde_json::from_str(raw).unwrap_or_default();
     members.remove("_meta");
     if let Some(blocks) = mended_blocks {
         let block = |block: &Value| {
@@ -254,6 +266,16 @@ mod tests {
         assert_eq!(shown(r#"{"rows":[1]}"#), [r#"{"rows":[1]}"#]);
         assert_eq!(shown(r#"{"content":[{"type":"video","url":"u"},null]}"#), [r#"{"type":"video","url":"u"}"#]);
         assert_eq!(shown(r#"{"content":[]}"#), ["(no output)"]);
+        assert_eq!(shown(r#"{"content":[{"text":"\u001b[0m"}]}"#), ["(no output)"]);
+        assert_eq!(shown(r#"{"content":"body","sha":1}"#), [r#"{"content":"body","sha":1}"#]);
+    }
+
+    #[test]
+    fn a_failure_is_one_however_it_is_spelt_and_whatever_is_beside_it() {
+        let deep = format!(r#"{{"content":{}{},"isError":true}}"#, "[".repeat(200), "]".repeat(200));
+        for result in [r#"{"content":[],"is_error":true}"#, r#"{"isError":"true"}"#, &deep] {
+            assert_eq!(outcome(result, false).fault, Some(Fault::Tool));
+        }
     }
 
     #[test]

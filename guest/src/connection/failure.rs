@@ -148,7 +148,9 @@ impl Failure {
             Self::Status { status: 408 | 429 | 500..=599, .. } | Self::StillConnecting { .. } => {
                 "Try again shortly".into()
             }
-            Self::TimedOut { .. } => "If the server needs longer, raise \"timeout\" (seconds) in its entry".into(),
+            Self::TimedOut { .. } => {
+                "If the server needs longer, raise the call's own limit, or \"timeout\" (seconds) in its entry".into()
+            }
             Self::TooLarge(_) => "Ask for less at a time".into(),
             _ => return self.to_string(),
         };

@@ -19,6 +19,8 @@ use crate::{json, text};
 const MAX_ITEMS: usize = 10_000;
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 15 << 20;
+/// The tools wait for the prompts, so a server that never lists those must not hold them up for long.
+const PROMPTS_WAIT_MS: u64 = 2000;
 const MAX_WARNINGS: usize = 20;
 const MAX_INSTRUCTION_CHARS: usize = 16_384;
 /// The waits before the second and third try after a transient failure.
@@ -56,8 +58,16 @@ pub async fn page(peer: &Rc<Peer>, method: &'static str, key: &str, cursor: Opti
     let result: Json = retrying(&peer.io, async || peer.request(peer.ask(method, &members)).await).await?;
     let members: BTreeMap<String, &RawValue> = serde_json::from_str(&result).unwrap_or_default();
     let member = |name: &str| members.get(name).map_or("null", |raw| raw.get());
+    let items: Option<Vec<_>> = serde_json::from_str(if result.starts_with('[') { &result } else { member(key) })
+        .or_else(|_| {
+            if member(key) == "{}" {
+                Ok(None)
+            } else {
+                Err(Failure::Protocol(format!("the server's {key} are not a list")))
+            }
+        })?;
     Ok(Pages {
-        items: serde_json::from_str(if result.starts_with('[') { &result } else { member(key) }).unwrap_or_default(),
+        items: items.unwrap_or_default(),
         next_cursor: json::parse(member("nextCursor")).filter(|cursor| !cursor.is_null()).as_ref().map(json::plain),
         ttl_ms: member("ttlMs").parse().ok(),
     })
@@ -109,7 +119,7 @@ pub async fn read(peer: &Rc<Peer>, greeting: &Value) -> Result<Lists, Failure> {
         tools => tools?,
     };
     let prompts = match offers("prompts") {
-        true => all_pages(peer, "prompts/list", "prompts").await.unwrap_or_else(|failure| {
+        true => list_prompts(peer).await.unwrap_or_else(|failure| {
             if failure.data_of(rpc::METHOD_NOT_FOUND).is_none() {
                 warnings.push(format!("its prompts could not be listed: {}", text::line(&failure.to_string(), 200)));
             }
@@ -143,6 +153,11 @@ pub async fn read(peer: &Rc<Peer>, greeting: &Value) -> Result<Lists, Failure> {
         warnings,
     };
     Ok(Lists { tools, prompts, report })
+}
+
+async fn list_prompts(peer: &Rc<Peer>) -> Result<Pages, Failure> {
+    let listed = peer.io.within(PROMPTS_WAIT_MS, all_pages(peer, "prompts/list", "prompts")).await;
+    listed.unwrap_or(Err(Failure::TimedOut { after_ms: PROMPTS_WAIT_MS }))
 }
 
 pub fn input_schema(tool: &RawValue) -> Value {

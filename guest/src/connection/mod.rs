@@ -14,6 +14,7 @@ mod io;
 mod listing;
 mod media;
 mod operations;
+mod payload;
 mod peer;
 mod prompts;
 mod resources;

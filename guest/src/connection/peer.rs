@@ -35,6 +35,8 @@ pub enum Change {
 enum Note {
     Answer(Result<Json, Failure>),
     Progress(Option<String>),
+    /// The server has put a question to the user.
+    Asked,
 }
 
 #[derive(Clone)]
@@ -148,7 +150,7 @@ impl Peer {
 
     async fn await_answer(&self, mut notes: UnboundedReceiver<Note>, ask: &Ask<'_>) -> Result<Json, Failure> {
         let give_up = self.io.now().saturating_add(MAX_REQUEST_MS.max(ask.timeout_ms));
-        let mut show_from = 0;
+        let (mut show_from, mut was_asked) = (0, false);
         while self.io.now() < give_up {
             match self.io.within(ask.timeout_ms, notes.next()).await {
                 Some(Some(Note::Answer(answer))) => return answer,
@@ -158,8 +160,9 @@ impl Peer {
                         self.io.act(Action::Progress(shown));
                     }
                 }
+                Some(Some(Note::Asked)) => was_asked = true,
                 // The server is waiting for the user, not the other way round.
-                None if !self.asks.borrow().is_empty() => {}
+                None if was_asked && !self.asks.borrow().is_empty() => {}
                 None => return Err(Failure::TimedOut { after_ms: ask.timeout_ms }),
                 Some(None) => return Err(Failure::Closed),
             }
@@ -260,6 +263,7 @@ impl Peer {
             });
         };
         if waits {
+            self.pending.borrow().values().for_each(|sender| drop(sender.unbounded_send(Note::Asked)));
             self.asks.borrow_mut().insert(key, self.io.spawn(work));
         } else {
             self.io.detach(work);

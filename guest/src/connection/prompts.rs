@@ -84,48 +84,43 @@ fn names(prompt: &Value) -> Vec<&str> {
     json::items(&prompt["arguments"]).iter().filter_map(|argument| argument["name"].as_str()).collect()
 }
 
-/// `name=value` words go by name and the others in order. The last free argument takes all that is left,
-/// so a sentence needs no quotes.
+/// `name=value` words go by name and the others in order. The last free argument takes all that is left as
+/// it was typed, so a sentence or a piece of code needs no quotes.
 fn assign(names: &[&str], line: &str) -> Map<String, Value> {
-    let mut arguments = Map::new();
-    let mut positionals = Vec::new();
-    for word in words(line) {
-        match word.split_once('=').filter(|(name, _)| names.contains(name)) {
-            Some((name, value)) => drop(arguments.insert(name.into(), value.into())),
-            None => positionals.push(word),
-        }
+    let (mut arguments, mut rest) = (Map::new(), line.trim());
+    while !rest.is_empty() {
+        let free: Vec<&str> = names.iter().copied().filter(|name| !arguments.contains_key(*name)).collect();
+        let (name, text) = match (rest.split_once('=').filter(|(name, _)| free.contains(name)), free.first()) {
+            (Some(named), _) => named,
+            (None, Some(name)) => (*name, rest),
+            (None, None) => break,
+        };
+        let (value, after) =
+            Some(word(text)).filter(|(_, after)| free.len() > 1 || after.is_empty()).unwrap_or((text, ""));
+        arguments.insert(name.into(), value.into());
+        rest = after.trim_start();
     }
-    let free: Vec<&str> = names.iter().copied().filter(|name| !arguments.contains_key(*name)).collect();
-    if !free.is_empty() && positionals.len() > free.len() {
-        let rest = positionals.split_off(free.len() - 1).join(" ");
-        positionals.push(rest);
-    }
-    arguments.extend(free.into_iter().map(str::to_owned).zip(positionals.into_iter().map(Value::from)));
     arguments
 }
 
-/// Unlike in a shell, a quote counts only at the start of a word or a value, and `\` and `#` never do:
+/// The first word and what follows. Unlike in a shell, a quote counts only at the start, and `\` and `#` never do:
 /// people type apostrophes, Windows paths and issue numbers here.
-fn words(line: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut rest = line.trim_start();
-    while !rest.is_empty() {
-        let end = rest.find(char::is_whitespace).unwrap_or(rest.len());
-        let value_start = if rest.starts_with(['"', '\'']) { 0 } else { rest[..end].find('=').map_or(0, |at| at + 1) };
-        let (key, value) = rest.split_at(value_start);
-        let quoted =
-            value.chars().next().filter(|c| matches!(c, '"' | '\'')).and_then(|quote| value[1..].split_once(quote));
-        let (word, after) =
-            quoted.map_or((rest[..end].to_owned(), &rest[end..]), |(inside, after)| (format!("{key}{inside}"), after));
-        words.push(word);
-        rest = after.trim_start();
-    }
-    words
+fn word(text: &str) -> (&str, &str) {
+    let quoted = text.chars().next().filter(|c| matches!(c, '"' | '\'')).and_then(|quote| text[1..].split_once(quote));
+    quoted.unwrap_or(text.split_at(text.find(char::is_whitespace).unwrap_or(text.len())))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_rest_of_the_line_is_sent_as_typed() {
+        for code in ["def f():\n    print(\"hi\",  'a b')", "why does code=5 fail", "'a' or 'b'"] {
+            assert_eq!(assign(&["code"], code)["code"], code);
+        }
+        assert_eq!(assign(&["code"], "code='a b'")["code"], "a b");
+    }
 
     #[test]
     fn the_last_free_argument_takes_the_rest() {

@@ -1,15 +1,19 @@
 //! Reads JSON-RPC messages out of a line, an event or a body, whatever else is in there.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::{Deref, Range};
 use std::rc::Rc;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::json::{self, Hollow};
+pub use super::payload::Json;
+use super::payload::Text;
+use crate::json;
 
+const PARSE_ERROR: i64 = -32700;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
@@ -19,64 +23,6 @@ pub const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 /// Each try at a later `{` reads on from there, so their number bounds the work on a long line of noise.
 const MAX_STARTS: usize = 8;
-
-/// A result as the server wrote it. It shares its message's buffer, because it may be very large.
-#[derive(Clone, Debug)]
-pub struct Json {
-    message: Rc<Text>,
-    /// In the message's outline.
-    outline: Range<usize>,
-    range: Range<usize>,
-}
-
-#[derive(Debug)]
-struct Text {
-    whole: String,
-    hollow: Option<Hollow>,
-}
-
-impl Text {
-    fn new(whole: String) -> Rc<Self> {
-        Rc::new(Self { hollow: Hollow::of(&whole), whole })
-    }
-
-    /// What is parsed in place of the whole.
-    fn outline(&self) -> &str {
-        self.hollow.as_ref().map_or(&self.whole, |hollow| &hollow.skeleton)
-    }
-
-    /// `part` is a slice of the outline.
-    fn json(self: &Rc<Self>, part: &RawValue) -> Json {
-        let outline = json::range_in(self.outline(), part.get());
-        let range = self.hollow.as_ref().map_or(outline.clone(), |hollow| hollow.locate(outline.clone()));
-        Json { message: self.clone(), outline, range }
-    }
-}
-
-impl Json {
-    /// The result with its long strings left out, which is quick to parse. What is read from it must
-    /// go through [`Self::fill`] or [`Self::part`].
-    pub fn outline(&self) -> &str {
-        &self.message.outline()[self.outline.clone()]
-    }
-
-    /// Each long string is handed out once.
-    pub fn fill(&self, value: &mut Value) {
-        self.message.hollow.iter().for_each(|hollow| hollow.fill(value));
-    }
-
-    pub fn part(&self, of_outline: &RawValue) -> Json {
-        self.message.json(of_outline)
-    }
-}
-
-impl Deref for Json {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.message.whole[self.range.clone()]
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RpcError {
@@ -159,7 +105,7 @@ pub fn parse(mut bytes: Vec<u8>) -> Vec<Message> {
         return messages;
     };
     // Without a hollow, since a quote in the noise may have been taken for the start of a string.
-    scan(&Rc::new(Text { whole: json::mend_literals(&text.whole[start..]), hollow: None }))
+    scan(&Text::solid(text.whole[..start].to_owned() + &json::mend_literals(&text.whole[start..])))
 }
 
 /// Reads one object after another, which also takes a batch apart and passes over text around them.
@@ -170,13 +116,13 @@ fn scan(message: &Rc<Text>) -> Vec<Message> {
         let mut objects = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Envelope>();
         match objects.next() {
             Some(Ok(envelope)) => {
-                // After a miss this may be the inside of a broken message, so it must say what it is.
-                messages.extend(
-                    Some(envelope)
-                        .filter(|it| misses == 0 || it.jsonrpc.is_some())
-                        .and_then(|it| classify(it, message)),
-                );
-                from = start + objects.byte_offset();
+                let (before, object) = (&text[from..start], &text[start..start + objects.byte_offset()]);
+                let is_in_noise =
+                    misses > 0 || before.contains(|c: char| !c.is_whitespace() && !"[,\u{feff}".contains(c));
+                if envelope.jsonrpc.is_some() || (!is_in_noise && is_bare_answer(object)) {
+                    messages.extend(classify(envelope, message).filter(|found| !is_in_noise || !is_ours(found)));
+                }
+                from = start + object.len();
             }
             _ => (from, misses) = (start + 1, misses + 1),
         }
@@ -184,26 +130,67 @@ fn scan(message: &Rc<Text>) -> Vec<Message> {
     messages
 }
 
-/// A JSON log line may have an `id`, a `method` or an `error` too, so only a plain answer to one of our
-/// ids may leave out `jsonrpc`.
+/// A JSON log line may have an `id` and an `error` too, so an answer without `jsonrpc` must have nothing else.
+fn is_bare_answer(object: &str) -> bool {
+    let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(object).unwrap_or_default();
+    members.len() > 1
+        && members.contains_key("id")
+        && members.keys().all(|key| ["id", "result", "error"].contains(&&**key))
+}
+
+/// Whether only a client says this. Servers print what they receive, behind a label.
+fn is_ours(message: &Message) -> bool {
+    match message {
+        Message::Request { method, .. } => {
+            !matches!(&**method, "ping" | "roots/list") && !super::asks::needs_user(method)
+        }
+        Message::Notification { method, .. } => method == "notifications/cancelled",
+        Message::Response { answer: Err(error), .. } => error.code == METHOD_NOT_FOUND,
+        Message::Response { answer: Ok(result), .. } => {
+            let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(result.outline()).unwrap_or_default();
+            result.outline() == "{}" || ["roots", "action", "role"].iter().any(|key| members.contains_key(*key))
+        }
+    }
+}
+
+/// The failure of the request that a broken line was meant to answer, if its id is at either end.
+pub fn malformed(line: &[u8]) -> Option<Message> {
+    let squeezed = |part: &[u8]| String::from_utf8_lossy(part).replace(char::is_whitespace, "");
+    let (head, tail) = (squeezed(&line[..line.len().min(80)]), squeezed(&line[line.len().saturating_sub(80)..]));
+    let at_head = || head.strip_prefix(r#"{"jsonrpc":"2.0","id":"#)?.split_once(r#","result":"#).map(|(id, _)| id);
+    let at_tail = || tail.strip_suffix('}')?.rsplit_once(r#","jsonrpc":"2.0","id":"#).map(|(_, id)| id);
+    let id = at_head().or_else(at_tail)?.parse().ok()?;
+    let error = RpcError::new(
+        PARSE_ERROR,
+        "The server answered with something that is not JSON. The call may have taken effect",
+    );
+    Some(Message::Response { id: Some(id), answer: Err(error) })
+}
+
 fn classify(envelope: Envelope, message: &Rc<Text>) -> Option<Message> {
     let value = |raw: Option<&RawValue>| raw.and_then(|raw| json::parse(&message.json(raw))).unwrap_or_default();
     let id = value(envelope.id);
-    let answer = match (envelope.error.filter(|error| error.get() != "false"), envelope.result, envelope.method) {
-        (Some(error), ..) => Err(RpcError::read(value(Some(error)))),
+    // Some servers fill in an empty error beside every result.
+    let is_blank = |error: &RpcError| ["", "false", "{}"].contains(&&*error.message);
+    let has_result = envelope.result.is_some_and(|result| result.get() != "null");
+    let error =
+        envelope.error.map(|error| RpcError::read(value(Some(error)))).filter(|error| !has_result || !is_blank(error));
+    let answer = match (error, envelope.result, envelope.method) {
+        (Some(error), ..) => Err(error),
         (None, Some(result), _) => Ok(message.json(result)),
         (None, None, Some(method)) => {
-            let params = envelope.jsonrpc.map(|_| value(envelope.params))?;
+            let params = value(envelope.params);
             return Some(if id.is_null() {
                 Message::Notification { method, params }
             } else {
                 Message::Request { id, method, params }
             });
         }
+        // An encoder that leaves out a null result.
+        (None, None, None) if !id.is_null() => Ok(Text::new("null".into()).all()),
         (None, None, None) => return None,
     };
-    let id = our_id(&id);
-    (envelope.jsonrpc.is_some() || id.is_some()).then_some(Message::Response { id, answer })
+    Some(Message::Response { id: our_id(&id), answer })
 }
 
 #[cfg(test)]
@@ -241,6 +228,37 @@ mod tests {
         {
             assert_eq!(read(noise), [""; 0], "{noise}");
         }
+    }
+
+    #[test]
+    fn logs_of_rows_and_of_our_own_messages_are_not_messages() {
+        for noise in [
+            r#"{"level":"warn","id":3,"error":"cache miss"}"#,
+            r#"[db] row {"id":3,"result":"passed"}"#,
+            r#"Received: {"jsonrpc":"2.0","id":3,"method":"tools/call"}"#,
+            r#"Received: {"jsonrpc": "2.0", "id": 3, "result": {"roots": []}}"#,
+        ] {
+            assert_eq!(read(noise), [""; 0], "{noise}");
+        }
+    }
+
+    #[test]
+    fn a_blank_error_or_a_missing_result_is_no_failure() {
+        for (members, result) in
+            [(r#","result":1,"error":"""#, "1"), (r#","result":1,"error":{"code":0,"message":""}"#, "1"), ("", "null")]
+        {
+            assert_eq!(read(format!(r#"{{"jsonrpc":"2.0","id":1{members}}}"#)), [format!("Some(1) = {result}")]);
+        }
+    }
+
+    #[test]
+    fn a_broken_answer_fails_its_own_request_and_no_other() {
+        let id = |line: &str| {
+            malformed(line.as_bytes()).map(|it| matches!(it, Message::Response { id: Some(7), answer: Err(_) }))
+        };
+        assert_eq!(id(r#"{"jsonrpc": "2.0", "id": 7, "result": {"text": "cut"#), Some(true));
+        assert_eq!(id(r#"{"result":{"id":3,"a":'b'},"jsonrpc":"2.0","id":7}"#), Some(true));
+        assert_eq!(id(r#"{"jsonrpc":"2.0","id":7,"method":"cut"#), None);
     }
 
     #[test]

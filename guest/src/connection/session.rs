@@ -226,7 +226,7 @@ impl Session {
         failure
     }
 
-    /// The standard sign is 404, but servers use other statuses and plain errors too, and so do tools for
+    /// The standard sign is a bare 404, but servers use other statuses and plain errors too, and so do tools for
     /// sessions of their own. A ping that is refused in the same way shows that no tool was reached.
     async fn is_lost(&self, failure: &Failure) -> bool {
         let has_session = match &self.peer.wire {
@@ -240,8 +240,8 @@ impl Session {
         let wording = failure.to_string().to_lowercase();
         let sounds_lost = wording.contains("session") || wording.contains("initializ");
         match failure {
-            Failure::Status { status: 404 | 410, .. } if has_session => true,
-            Failure::Status { status: 400, .. } if has_session => self.ping_fails_like(failure).await,
+            Failure::Status { status: 404 | 410, error: None, .. } if has_session => true,
+            Failure::Status { status: 400 | 404 | 410, .. } if has_session => self.ping_fails_like(failure).await,
             Failure::Status { .. } | Failure::Rpc(_) if sounds_lost => self.ping_fails_like(failure).await,
             _ => false,
         }

@@ -238,3 +238,23 @@ fn lists_pass_at_each_limit_and_fail_just_past_it() {
     assert!(listed(1001, 1).contains("1,000 pages"));
     assert!(listed(1, 10_001).contains("10,000 tools"));
 }
+
+#[test]
+fn a_question_left_over_from_one_call_does_not_hold_the_next() {
+    let mut rig = Rig::new(None, usual);
+    rig.handle(stdout(json!({ "id": "q", "method": "elicitation/create", "params": {} })));
+    rig.call("slow");
+    rig.wait(60_000);
+    assert_eq!(rig.last_outcome().unwrap().0, Some(Fault::Timeout));
+}
+
+#[test]
+fn prompts_that_never_come_hold_up_the_tools_only_briefly() {
+    let greeting = json!({ "capabilities": { "tools": {}, "prompts": {} } });
+    let mut rig = Rig::new(
+        None,
+        move |method, params| if method == "initialize" { Some(greeting.clone()) } else { usual(method, params) },
+    );
+    rig.wait(2000);
+    assert!(rig.listing.unwrap().warnings[0].starts_with("its prompts could not be listed"));
+}

@@ -80,10 +80,16 @@ pub fn mend_surrogates(bytes: &mut [u8]) {
     }
 }
 
-/// Turns Python's `NaN` and `Infinity` into `null`, and escapes raw control characters in strings.
+/// Turns Python's `NaN` and `Infinity` into `null`, and escapes raw control characters and stray
+/// backslashes in strings.
 pub fn mend_literals(text: &str) -> String {
     let mut mended = String::with_capacity(text.len());
+    let mut after_backslash = false;
     for (c, in_string) in with_context(text) {
+        if after_backslash && !"\"\\/bfnrtu".contains(c) {
+            mended.push('\\');
+        }
+        after_backslash = in_string && c == '\\' && !after_backslash;
         if in_string && c < ' ' {
             mended.push_str(&format!("\\u{:04x}", u32::from(c)));
             continue;
@@ -140,5 +146,6 @@ mod tests {
     #[test]
     fn python_literals_become_null_outside_strings() {
         assert_eq!(mend_literals("[NaN,-Infinity,\"NaN\t\"]"), r#"[null,null,"NaN\u0009"]"#);
+        assert_eq!(mend_literals(r#""C:\Users\\me\n""#), r#""C:\\Users\\me\n""#);
     }
 }

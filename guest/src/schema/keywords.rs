@@ -2,6 +2,7 @@
 //!
 //! The result never accepts less than the original: the server stays the judge of its arguments.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 use crate::{json, text};
@@ -78,7 +79,9 @@ impl<'a> Rewriter<'a> {
 
     /// A reference that is remote, dangling, circular or one too many accepts anything. Nothing is fetched.
     fn inline(&mut self, reference: &'a str, level: usize) -> Result<Object, Unusable> {
-        let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(&pointer.replace("%20", " ")));
+        let target = reference
+            .strip_prefix('#')
+            .and_then(|pointer| self.root.pointer(&percent_decode_str(pointer).decode_utf8_lossy()));
         let affordable = self.written < MAX_INLINED_SCHEMAS && self.open.len() + level < MAX_LEVELS / 2;
         let Some(target) = target.filter(|_| affordable && !self.open.contains(&reference)) else {
             return Ok(Object::new());
@@ -105,7 +108,11 @@ impl<'a> Rewriter<'a> {
 
     fn rewrite_members(&mut self, schema: &'a Value, out: &mut Object, level: usize) -> Result<(), Unusable> {
         let mut required: Vec<&str> = json::strings(keyword(schema, "required")).collect();
-        let mut properties = Object::new();
+        // What a reference brought stays, beside the schema's own.
+        let inherited = out.get("required").cloned().unwrap_or_default();
+        required.extend(json::strings(&inherited));
+        let mut properties =
+            out.get_mut("properties").and_then(Value::as_object_mut).map(std::mem::take).unwrap_or_default();
         // The root's odd names are renamed later; deeper ones cannot be, so they go unmentioned.
         let showable = |name: &str| level == 0 || text::is_plain(name);
         let mut complete = keyword(schema, "patternProperties").is_null();
@@ -121,9 +128,17 @@ impl<'a> Rewriter<'a> {
             }
             properties.insert(name.clone(), self.rewrite(property, level + 1)?.into());
         }
+        // Which branch applies is the server's to judge, so the model is only told that these exist.
+        let conditional = ["then", "else"]
+            .into_iter()
+            .flat_map(|branch| json::members(keyword(keyword(schema, branch), "properties")));
+        for (name, property) in conditional.filter(|(name, _)| showable(name)) {
+            let hint = self.description(property).map(|description| ("description".to_owned(), description.into()));
+            properties.entry(name).or_insert(Object::from_iter(hint).into());
+        }
         let mut seen = std::collections::BTreeSet::new();
         required.retain(|name| showable(name) && seen.insert(*name));
-        if keyword(schema, "properties").is_object() {
+        if keyword(schema, "properties").is_object() || !properties.is_empty() {
             // Gemini rejects a required name that has no property.
             for name in &required {
                 properties.entry(*name).or_insert(json!({}));
@@ -150,6 +165,12 @@ impl<'a> Rewriter<'a> {
             Value::Array(tuple) => kinds.extend(self.rewrite_all(tuple, level)?),
             Value::Null | Value::Bool(_) => {}
             items => kinds.push(self.rewrite(items, level + 1)?.into()),
+        }
+        let tail = keyword(schema, if keyword(schema, "items").is_array() { "additionalItems" } else { "items" });
+        let is_closed =
+            *tail == false || keyword(schema, "maxItems").as_u64().is_some_and(|most| most <= kinds.len() as u64);
+        if !kinds.is_empty() && !is_closed && !keyword(schema, "items").is_object() {
+            kinds.push(json!({}));
         }
         kinds.dedup();
         let is_array = out.get("type").is_some_and(|kind| kind == "array" || json::strings(kind).any(|k| k == "array"));

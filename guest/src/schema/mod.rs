@@ -5,7 +5,7 @@ mod repair;
 mod signature;
 
 pub use keywords::Unusable;
-pub use repair::{repair, tidy};
+pub use repair::{Repaired, repair, tidy};
 pub use signature::signature;
 
 /// A tool definition's input schema, under either spelling that servers use.

@@ -121,10 +121,14 @@ fn finish(mut shape: Shape, root: &Object) -> (Value, BTreeMap<String, String>) 
     for (name, mut forms) in shape.properties {
         let safe =
             safe_name(&name, |candidate| shape.positions.contains_key(candidate) || renamed.contains_key(candidate));
-        properties.insert(safe.clone(), if forms.len() == 1 { forms.remove(0) } else { json!({ "anyOf": forms }) });
+        let mut form = if forms.len() == 1 { forms.remove(0) } else { json!({ "anyOf": forms }) };
         if safe != name {
+            let about = form["description"].as_str().unwrap_or("");
+            form["description"] =
+                text::line(&format!("({}) {about}", text::line(&name, 200)), text::MAX_DESCRIPTION_CHARS).into();
             renamed.insert(safe.clone(), name.clone());
         }
+        properties.insert(safe.clone(), form);
         new_names.insert(name, safe);
     }
     let shown = |names: &[String]| {
@@ -195,6 +199,7 @@ mod tests {
             repair(&json!({ "properties": { "$top": {}, "top": {}, "f[state]": {} }, "required": ["f[state]"] }))
                 .unwrap();
         assert_eq!(repaired.schema["required"], json!(["f_state"]));
+        assert_eq!(repaired.schema["properties"]["f_state"]["description"], "(f[state])");
         assert_eq!(repaired.renamed.values().collect::<Vec<_>>(), ["f[state]", "$top"]);
         assert_eq!(repaired.schema["properties"].as_object().unwrap().len(), 3);
     }
@@ -205,11 +210,26 @@ mod tests {
         assert_eq!(property(json!({ "type": "array" })), json!({ "type": "array", "items": {} }));
         assert_eq!(property(json!({ "type": "any", "enum": [], "exclusiveMinimum": true })), json!({}));
         assert_eq!(
-            property(json!({ "items": [{ "type": "number" }, "number"] })),
+            property(json!({ "items": [{ "type": "number" }, "number"], "additionalItems": false })),
             json!({ "items": { "type": "number" } })
         );
         assert_eq!(property(json!({ "pattern": "(?P<x>a)" })), json!({ "description": "(pattern: (?P<x>a))" }));
         assert_eq!(property(json!({ "$ref": "https://example.com/a.json" })), json!({}));
+    }
+
+    #[test]
+    fn a_repair_never_takes_less_than_the_original() {
+        assert_eq!(
+            property(json!({ "prefixItems": ["string"] })),
+            json!({ "items": { "anyOf": [{ "type": "string" }, {}] } })
+        );
+        let schema = json!({
+            "$ref": "#/$defs/Page%3CUser%3E", "properties": { "own": {} }, "then": { "properties": { "maybe": { "type": "string" } } },
+            "$defs": { "Page<User>": { "properties": { "base": {} }, "required": ["base"] } },
+        });
+        let expected =
+            json!({ "type": "object", "properties": { "base": {}, "own": {}, "maybe": {} }, "required": ["base"] });
+        assert_eq!(repair(&schema).unwrap().schema, expected);
     }
 
     #[test]

@@ -36,7 +36,10 @@ impl Stdio {
 
 async fn read(io: &Io, mut run: Run, inbox: &Inbox) -> Failure {
     let mut lines = Lines::default();
-    let deliver = |frame| rpc::parse(frame).into_iter().for_each(|message| inbox.put(message));
+    let deliver = |frame: Vec<u8>| {
+        let (if_broken, messages) = (rpc::malformed(&frame), rpc::parse(frame));
+        if_broken.filter(|_| messages.is_empty()).into_iter().chain(messages).for_each(|message| inbox.put(message));
+    };
     // Trying again only after the line has doubled keeps the work linear.
     let mut tried_bytes = 0;
     loop {
@@ -66,7 +69,8 @@ async fn read(io: &Io, mut run: Run, inbox: &Inbox) -> Failure {
                 }
             }
             Some(News::Exited(exit)) => {
-                deliver(lines.take());
+                // A line that the exit cut short is better explained by the exit.
+                rpc::parse(lines.take()).into_iter().for_each(|message| inbox.put(message));
                 return Failure::Exited { status: exit.status, stderr_tail: exit.stderr_tail };
             }
             Some(News::NotStarted(why)) => return Failure::NotStarted(why),

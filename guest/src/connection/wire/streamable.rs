@@ -19,7 +19,7 @@ const SESSION_HEADER: &str = "mcp-session-id";
 const DEFAULT_RETRY_MS: u64 = 1000;
 /// A server's `retry` is obeyed within these, so that it can neither spin nor stall us.
 const RETRY_MS: std::ops::RangeInclusive<u64> = 50..=60_000;
-/// Tries in a row that bring no event.
+/// Tries in a row that bring no event. After them a stream that once worked is tried ever more slowly.
 const MAX_FRUITLESS_TRIES: u32 = 3;
 
 pub struct Streamable {
@@ -90,12 +90,18 @@ impl Streamable {
     pub async fn listen(&self, opening: oneshot::Sender<()>) {
         let mut opened = self.reopen(Parser::default(), false).await;
         drop(opening);
-        let (mut fruitless, mut worked) = (0, false);
-        while fruitless < MAX_FRUITLESS_TRIES {
+        let (mut fruitless, mut worked, mut was_down) = (0u32, false, false);
+        while worked || fruitless < MAX_FRUITLESS_TRIES {
             let since = self.io.now();
             let events = match opened {
                 Ok(mut response) => {
-                    worked = true;
+                    if std::mem::replace(&mut worked, true) && std::mem::take(&mut was_down) {
+                        // A change in the gap was not announced.
+                        self.inbox.put(Message::Notification {
+                            method: "notifications/tools/list_changed".into(),
+                            params: Default::default(),
+                        });
+                    }
                     let _ = self.read(&mut response, None).await;
                     let lasted = self.io.now() - since >= DEFAULT_RETRY_MS || response.events.last_id.is_some();
                     fruitless = if lasted { 0 } else { fruitless + 1 };
@@ -106,11 +112,14 @@ impl Streamable {
                 }
                 Err(failure @ Failure::Unreachable(_)) if worked => return self.inbox.end(failure),
                 Err(failure) if failure.is_transient() => {
-                    fruitless += 1;
+                    (fruitless, was_down) = (fruitless + 1, true);
                     Parser::default()
                 }
                 Err(_) => return,
             };
+            if let Some(excess) = fruitless.checked_sub(MAX_FRUITLESS_TRIES) {
+                self.io.sleep((DEFAULT_RETRY_MS << excess.min(8)).min(*RETRY_MS.end())).await;
+            }
             opened = self.reopen(events, true).await;
         }
     }
