@@ -20,4 +20,4 @@ for (const crate of ["bridge", "rogue"]) cargo("clippy", crate, ...forWasm, ...s
 cargo("clippy", "pi-mcp", "--release", ...strictly);
 
 for (const crate of ["bridge", "pi-mcp"]) cargo("test", crate, "--release", "--lib");
-run(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", "tests/**/*.test.mjs"]);
+run(process.execPath, ["--test", "--test-concurrency=1", "--test-reporter=spec", "tests/**/*.test.mjs"]);

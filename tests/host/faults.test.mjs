@@ -53,6 +53,9 @@ const WRITES = {
     host.request({ Edit: [host.context, { Set: { server: "s", key: "pin", value_json: "true", in_project: false } }] }),
 };
 
+/** What a finished write adds. Signing out adds nothing, and takes a record away. */
+const MARKS = { [CACHE]: '"s@', "~/.pi/mcp-consents.json": '"hash"', [FLAT_FILE]: '"pin"' };
+
 for (const [file, write] of Object.entries(WRITES)) {
   test(`a host killed while it writes ${file} leaves a whole file`, async (t) => {
     const { entry } = await t.http();
@@ -88,13 +91,9 @@ for (const [file, write] of Object.entries(WRITES)) {
     assert.deepEqual(JSON.parse(t.machine.read(file))._kept, kept);
 
     const next = await t.host();
-    const before = t.machine.read(file);
     await write(next);
     await next.stop();
-    assert(
-      t.machine.read(file) !== before || /"pin"|"hash"|"s@/.test(before) || !before.includes("mcp__s"),
-      "the next host cannot write",
-    );
+    assert.equal(t.machine.read(file).includes(MARKS[file] ?? "mcp__s"), file in MARKS, "the next host did not write");
   });
 }
 

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { PI, ROOT } from "../../scripts/tools.mjs";
-import { echoes, holds, says } from "../support/expect.mjs";
+import { holds, says } from "../support/expect.mjs";
 import { mirror, object, say } from "../support/mcp.mjs";
 import { scriptedModel } from "../support/model.mjs";
 import { direct, PI_FILE, test } from "../support/test.mjs";
@@ -123,7 +123,7 @@ test("a project's servers start once the user has seen their commands and agreed
   await first.tool("mcp__p__echo");
   holds(first.shown(), server.entry.args.join(" "));
   const second = await t.pi();
-  await echoes(second, "p");
+  await second.tool("mcp__p__echo");
   assert.equal(second.shown(), "");
 });
 

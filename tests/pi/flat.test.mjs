@@ -116,7 +116,7 @@ test("servers connect four at a time", async (t) => {
 test("a server that died comes back by itself, and /mcp-reload restarts it", async (t) => {
   const server = await t.stdio();
   const pi = await t.pi({ files: file({ s: server }) });
-  await echoes(pi);
+  await pi.tool("mcp__s__echo");
   server.peers[0].tell("exit", 1);
   await until(() => server.seen("tools/list").length === 2, "it is started again");
   holds(await pi.command("/mcp-reload s"), "s: connected");

@@ -63,25 +63,20 @@ test("a pasted redirect completes the sign-in, and BROWSER gets the URL", async 
   assert.equal(stored(t), undefined);
 });
 
-test("a sign-in by pi's built-in support works here, and is refreshed here", async (t) => {
-  const server = await protectedServer(t);
-  await (await signIn(t, server, BUILTIN)).stop();
-  const pi = await t.pi();
-  await echoes(pi);
-  server.auth.access.clear();
-  await echoes(pi);
-  assert.deepEqual(server.auth.grants, ["authorization_code", "refresh_token"]);
-});
-
-test("a sign-in made here works in pi's built-in support, and is refreshed there", async (t) => {
-  const server = await protectedServer(t);
-  await (await signIn(t, server)).stop();
-  const pi = await t.pi(BUILTIN);
-  await echoes(pi);
-  server.auth.access.clear();
-  await echoes(pi);
-  assert.deepEqual(server.auth.grants, ["authorization_code", "refresh_token"]);
-});
+for (const [title, maker, user] of [
+  ["a sign-in by pi's built-in support works here, and is refreshed here", BUILTIN, {}],
+  ["a sign-in made here works in pi's built-in support, and is refreshed there", {}, BUILTIN],
+]) {
+  test(title, async (t) => {
+    const server = await protectedServer(t);
+    await (await signIn(t, server, maker)).stop();
+    const pi = await t.pi(user);
+    await echoes(pi);
+    server.auth.access.clear();
+    await echoes(pi);
+    assert.deepEqual(server.auth.grants, ["authorization_code", "refresh_token"]);
+  });
+}
 
 test("eight processes, one of them pi's built-in support, meet an expired token with one refresh", async (t) => {
   const server = await protectedServer(t);

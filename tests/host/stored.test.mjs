@@ -1,0 +1,33 @@
+// What version 0.1 stored for users. Every later version must take it as it is, or migrate it.
+import assert from "node:assert/strict";
+import { holds } from "../support/expect.mjs";
+import { FLAT_FILE, test } from "../support/test.mjs";
+
+test("a stored consent still holds", async (t) => {
+  const consent = { hash: "acf5ce51c1955e483c0338fc4d0daf5326baddd8b5aa483f7a998c86841bf55e", allow: true };
+  t.machine.write({
+    ".mcp.json": { mcpServers: { p: { command: "x", args: ["a"] } } },
+    "~/.pi/mcp-consents.json": { [t.machine.path(".mcp.json")]: consent },
+  });
+  assert.match((await t.cli(["list", "--cached"])).stdout, /^p +idle/);
+});
+
+test("a stored pin still fits its tool, and still shows a change", async (t) => {
+  const server = await t.http({ tools: { t: { description: "Another" } } });
+  t.machine.write({
+    [FLAT_FILE]: { s: server.entry },
+    "~/.pi/mcp-pins.json": {
+      "s|~/.pi/mcp.json": {
+        t: {
+          accepted: {
+            hash: "60d629bed7e0adef22e8d3823f3e76df5299a03d5361b26cf02b03f123680135",
+            lines: ["description: The t tool", "inputSchema.properties: {}", "inputSchema.type: object"],
+          },
+        },
+      },
+    },
+  });
+  holds((await t.cli(["changes", "s"])).stdout, "- description: The t tool");
+  server.tools = { t: {} };
+  holds((await t.cli(["changes", "s"])).stdout, "No tool has changed");
+});
