@@ -161,3 +161,8 @@ test("the server's own stream is opened again after an outage, and the lists are
   await call(host);
   await until(async () => (await host.row("s")).tool_count === 2, "the change is seen");
 });
+
+test("a whole answer counts though its response is left open", async (t) => {
+  const run = silently((_args, { response }, { id }) => response.write(JSON.stringify({ id, result: say("read") })));
+  says(await call(await t.host({ s: { ...(await t.http({ tools: { echo: { run } } })).entry, timeout: 10 } })), "read");
+});

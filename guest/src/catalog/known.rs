@@ -181,7 +181,9 @@ impl Tool {
     /// Anything can have written the cache.
     fn cleaned(mut self) -> Self {
         let is_suspect = |schema: &RawValue| {
-            !schema.get().starts_with('{') || !text::is_plain(schema.get()) || schema.get().contains("\\u")
+            !schema.get().starts_with('{')
+                || !text::is_plain(schema.get())
+                || memchr::memmem::find(schema.get().as_bytes(), b"\\u").is_some()
         };
         if is_suspect(&self.parameters) {
             self.parameters = raw(parameters(self.parameters.get()).0.json);

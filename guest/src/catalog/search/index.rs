@@ -95,8 +95,9 @@ impl Builder {
 }
 
 fn split_lead(description: &str) -> (&str, &str) {
-    let ends = [". ", "\n", "。"].into_iter().filter_map(|end| description.find(end));
-    description.split_at(ends.min().unwrap_or(usize::MAX).min(description.floor_char_boundary(MAX_LEAD_BYTES)))
+    let start = &description[..description.floor_char_boundary(MAX_LEAD_BYTES)];
+    let is_end = |&(at, mark): &(usize, &str)| mark != "." || description[at..].starts_with(". ");
+    description.split_at(start.match_indices(['.', '\n', '。']).find(is_end).map_or(start.len(), |(at, _)| at))
 }
 
 impl Index {

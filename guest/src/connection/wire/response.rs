@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use serde::de::IgnoredAny;
+
 use super::sse::{Event, Parser};
 use super::{Headers, MAX_MESSAGE_BYTES, TooLarge};
 use crate::connection::failure::Failure;
@@ -13,6 +15,7 @@ use crate::wit::http::{Head, Method, Piece, Request};
 /// How long an answered stream gets to end by itself, which lets its connection be used again.
 const LINGER_MS: u64 = 1000;
 const MAX_EXCERPT_BYTES: usize = 2000;
+const MAX_EARLY_BYTES: usize = 64 << 10;
 
 pub struct Response {
     exchange: Exchange,
@@ -34,6 +37,13 @@ pub fn request(method: Method, target: &str, mut headers: Headers, body: String)
         headers.push(("content-type".into(), "application/json".into()));
     }
     Request { method, target: target.into(), headers, body: body.into_bytes() }
+}
+
+/// Some servers send their JSON and leave the response open. Only a short body is looked at, as each piece is.
+fn is_complete(body: &[u8]) -> bool {
+    body.len() <= MAX_EARLY_BYTES
+        && body.trim_ascii_end().ends_with(b"}")
+        && serde_json::from_slice::<IgnoredAny>(body).is_ok()
 }
 
 impl Response {
@@ -95,15 +105,17 @@ impl Response {
             self.end = Some(Err(too_large.into()));
             return;
         }
-        let Some(end) = piece.end else { return };
-        if end.is_ok() {
+        if piece.end.is_none() && !is_complete(&self.body) {
+            return;
+        }
+        if matches!(piece.end, Some(Ok(()))) {
             self.events.finish(|event| self.ready.push_back(event));
         }
         // Even a cut body may hold a whole answer.
         if !self.body.is_empty() {
             self.ready.push_back(Event { name: String::new(), data: std::mem::take(&mut self.body) });
         }
-        self.end = Some(end.map_err(Failure::from));
+        self.end = piece.end.map(|end| end.map_err(Failure::from));
     }
 
     fn push(&mut self, bytes: Vec<u8>) -> Result<(), TooLarge> {

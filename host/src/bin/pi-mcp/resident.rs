@@ -1,23 +1,24 @@
 //! Lets go of the code that only start-up needed.
 
-/// Unmaps the pages that are unchanged copies of a file. Those that are used again come back from the page
-/// cache, once, so the process keeps what its prompts and calls really use.
+/// Unmaps the pages of this program and of the component that are unchanged copies of their files. Those that
+/// are used again come back from the page cache, once, so the process keeps what prompts and calls really use.
 #[cfg(target_os = "linux")]
 pub fn shed() {
     let mappings = std::fs::read_to_string("/proc/self/smaps").unwrap_or_default();
-    let (mut code, mut anonymous_is_zero) = (None, false);
+    let mut unchanged = None;
     for line in mappings.lines() {
-        match line.split_whitespace().take(5).collect::<Vec<_>>()[..] {
-            [range, access, _, _, inode] if !range.ends_with(':') => {
+        match line.split_whitespace().take(2).collect::<Vec<_>>()[..] {
+            [range, access] if !range.ends_with(':') => {
                 let address = |hex| usize::from_str_radix(hex, 16).ok();
-                let range = range.split_once('-').and_then(|(start, end)| address(start).zip(address(end)));
-                anonymous_is_zero = false;
-                code = range.filter(|_| matches!(access, "r--p" | "r-xp") && inode != "0");
+                let is_code =
+                    matches!(access, "r--p" | "r-xp") && (line.ends_with("/pi-mcp") || line.ends_with(".cwasm"));
+                unchanged =
+                    range.split_once('-').filter(|_| is_code).and_then(|(start, end)| address(start).zip(address(end)));
             }
-            ["Anonymous:", "0", _] => anonymous_is_zero = true,
-            ["Swap:", "0", _] if anonymous_is_zero && let Some((start, end)) = code.take() => {
-                // SAFETY: the range maps a file, cannot be written, and has no changed page that would be lost.
-                // This thread runs every instance, so none is mapped or unmapped meanwhile.
+            ["Anonymous:" | "Swap:", size] if size != "0" => unchanged = None,
+            // The last line of a mapping.
+            ["VmFlags:", _] if let Some((start, end)) = unchanged => {
+                // SAFETY: the range maps a file for as long as the process lives, and has no changed page to lose.
                 unsafe { libc::madvise(start as *mut _, end - start, libc::MADV_DONTNEED) };
             }
             _ => {}
