@@ -42,7 +42,7 @@ fn machine(files: &[(&str, &str)]) -> Machine {
         env: env.map(|(name, value)| (name.into(), value.into())).into(),
         folders: Folders { home, agent, pi, app_config },
         context: Context {
-            project: "/work".into(),
+            project: "/project".into(),
             approve: None,
             trusted_by_pi: None,
             only_file: None,
@@ -84,14 +84,14 @@ fn pair(name: &str, text: &str) -> (String, Value) {
 #[test]
 fn pis_file_beats_the_flat_one_which_beats_mcporters_and_a_project_beats_all() {
     let entry = r#"{ "mcpServers": { "s": { "command": "x" } } }"#;
-    let mut machine = machine(&[(MCPORTER, entry), (FLAT, entry), (PI, entry), ("/work/.mcp.json", entry)]);
+    let mut machine = machine(&[(MCPORTER, entry), (FLAT, entry), (PI, entry), ("/project/.mcp.json", entry)]);
     let winner = profile(&machine);
     assert_eq!(
         (winner.dialect, winner.shadowed),
         (Dialect::Pi, vec!["~/.pi/mcp.json".into(), "~/.mcporter/mcporter.json".into()])
     );
     machine.context.approve = Some(true);
-    assert_eq!(profile(&machine).source, "/work/.mcp.json");
+    assert_eq!(profile(&machine).source, "/project/.mcp.json");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn a_value_is_a_command_only_in_pis_format() {
 fn a_provider_token_is_granted_only_by_the_users_own_agent_file() {
     let file = r#"{ "mcpServers": { "s": { "url": "https://a.example", "auth": { "provider": "p" } } } }"#;
     assert_eq!(origin(&[(PI, file)]).credential, Credential::Provider("p".into()));
-    let mut project = machine(&[("/work/.pi/mcp.json", file)]);
+    let mut project = machine(&[("/project/.pi/mcp.json", file)]);
     project.context.approve = Some(true);
     assert!(load(&project).inventory.problems[0].contains("auth.provider"));
 }
@@ -155,7 +155,7 @@ fn each_client_is_imported_from_what_it_really_writes() {
         ("/home/.codeium/windsurf/mcp_config.json", usual),
         (
             "/home/.claude.json",
-            &format!(r#"{{ "numStartups": 3, "projects": {{ "/work": {usual}, "/other": {{}} }} }}"#),
+            &format!(r#"{{ "numStartups": 3, "projects": {{ "/project": {usual}, "/other": {{}} }} }}"#),
         ),
         ("/home/.config/Code/User/mcp.json", &usual.replace("mcpServers", "servers")),
         (
@@ -177,7 +177,7 @@ fn each_client_is_imported_from_what_it_really_writes() {
 
 #[test]
 fn a_consent_covers_the_contents_that_were_shown_and_no_others() {
-    let path = "/work/.mcp.json";
+    let path = "/project/.mcp.json";
     let machine = machine(&[(path, r#"{ "mcpServers": { "s": { "command": "x", "args": ["${TOKEN}"] } } }"#)]);
     let consent = load(&machine).consents.remove(0);
     assert_eq!((&*consent.summary, load(&machine).servers.len()), ("s: x ${TOKEN}", 0));
@@ -189,11 +189,12 @@ fn a_consent_covers_the_contents_that_were_shown_and_no_others() {
 
 #[test]
 fn a_changed_script_changes_the_fingerprint_and_a_changed_database_does_not() {
-    let machine = machine(&[(FLAT, r#"{ "s": { "command": "node", "args": ["s.js", "s.db"] } }"#), ("/work/s.js", "")]);
+    let machine =
+        machine(&[(FLAT, r#"{ "s": { "command": "node", "args": ["s.js", "s.db"] } }"#), ("/project/s.js", "")]);
     let before = profile(&machine).fingerprint;
-    machine.files.write("/work/s.db", b"rows").unwrap();
+    machine.files.write("/project/s.db", b"rows").unwrap();
     assert_eq!(profile(&machine).fingerprint, before);
-    machine.files.write("/work/s.js", b"code").unwrap();
+    machine.files.write("/project/s.js", b"code").unwrap();
     assert_ne!(profile(&machine).fingerprint, before);
 }
 
@@ -216,7 +217,7 @@ fn a_project_policy_replaces_entries_whole() {
     let global = r#"{ "version": 1, "maxMatchedTools": 3, "callTimeoutMs": 5,
         "servers": { "a": { "exposure": "native", "includeTools": ["x"] }, "b": { "exposure": "match" } } }"#;
     let project = r#"{ "version": 1, "maxMatchedTools": 50, "servers": { "a": { "exposure": "match" }, "b": null } }"#;
-    let mut machine = machine(&[(POLICY, global), ("/work/.pi/mcporter.json", project)]);
+    let mut machine = machine(&[(POLICY, global), ("/project/.pi/mcporter.json", project)]);
     let (policy, consent) = load_policy(&machine);
     assert_eq!((policy.max_matched_tools, consent.is_some()), (3, true));
     machine.context.approve = Some(true);
@@ -287,7 +288,7 @@ fn a_shell_script_gets_placeholders_as_variables_and_a_default_may_hold_one() {
         r#"{ "s": { "command": "sh", "args": ["-c", "x ${workspaceFolder} ${env:TOKEN}", "${N:-${EDITOR}}"] } }"#;
     let Program { args, env, withheld, .. } = program(&[(FLAT, entry)]);
     assert_eq!(args, ["-c", "x ${workspaceFolder} ${TOKEN}", "vi"]);
-    assert_eq!((env, withheld), (vec![pair("workspaceFolder", "/work")], vec!["DB".into()]));
+    assert_eq!((env, withheld), (vec![pair("workspaceFolder", "/project")], vec!["DB".into()]));
 }
 
 #[test]
@@ -308,15 +309,15 @@ fn a_repeated_list_is_reported_and_not_edited_and_a_second_list_is_read() {
 #[test]
 fn remove_does_not_take_the_users_entry_for_one_in_an_unread_project_file() {
     let entry = r#"{ "s": { "command": "x" } }"#;
-    let machine = machine(&[(FLAT, entry), ("/work/.pi/mcp.json", entry)]);
-    assert!(edit(&machine, Change::Remove("s".into())).unwrap_err().contains("/work/.pi/mcp.json"));
+    let machine = machine(&[(FLAT, entry), ("/project/.pi/mcp.json", entry)]);
+    assert!(edit(&machine, Change::Remove("s".into())).unwrap_err().contains("/project/.pi/mcp.json"));
     assert_eq!(text_of(&machine, FLAT), entry);
 }
 
 #[test]
 fn an_import_copies_what_will_work_everywhere_and_keeps_what_is_switched_off() {
     let state = r#"{ "mcpServers": { "ok": { "command": "x", "env": { "A": "${UNSET}" } }, "bad": { "command": 5 }, "off": { "command": "x" } },
-        "projects": { "/work": { "mcpServers": { "here": { "command": "x" } }, "disabledMcpServers": ["off"] } } }"#;
+        "projects": { "/project": { "mcpServers": { "here": { "command": "x" } }, "disabledMcpServers": ["off"] } } }"#;
     let machine = machine(&[("/home/.claude.json", state)]);
     assert!(edit(&machine, Change::Adopt("claude-code".into())).unwrap().starts_with("Left out server \"bad\""));
     assert_eq!(load(&machine).servers.iter().map(|server| &*server.settings.name).collect::<Vec<_>>(), ["ok"]);
