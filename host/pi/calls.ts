@@ -25,6 +25,10 @@ export function parentOf(id: string): string | undefined {
   return /^(.+)\/\d+$/.exec(id)?.[1];
 }
 
+export function textOf(content: AgentToolResult<unknown>["content"]): string {
+  return content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+}
+
 export function toResult({ content, fault, whole, saved }: Output): AgentToolResult<Details> {
   const result: AgentToolResult<Details> = { content, details: saved ? { fullOutputPath: saved } : {} };
   if (whole !== null) result.structuredContent = whole as typeof result.structuredContent;

@@ -1,5 +1,6 @@
 // A server's prompt as a slash command.
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { textOf } from "./calls.ts";
 import type { Prompt } from "./protocol.ts";
 import { messageOf, type Session } from "./session.ts";
 
@@ -28,8 +29,7 @@ export function registerPrompt(session: Session, { command, description }: Promp
           offered.server,
           { operation: { GetPrompt: { prompt: offered.prompt, line } }, whole: false },
         ]);
-        if (fault)
-          session.notify(content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n"), "error");
+        if (fault) session.notify(textOf(content), "error");
         else pi.sendUserMessage(content, ctx.isIdle() ? undefined : { deliverAs: "followUp" });
       } catch (error) {
         session.notify(messageOf(error), "error");

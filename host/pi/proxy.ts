@@ -1,6 +1,6 @@
 // The `mcporter` tool. The catalog resolves the selector; the arguments stay here, and go to the real tool
 // through pi, so that permission extensions see that tool.
-import { type Details, type Execute, parentOf, toResult } from "./calls.ts";
+import { type Details, type Execute, parentOf, textOf, toResult } from "./calls.ts";
 import { messageOf, type Session } from "./session.ts";
 
 interface Input {
@@ -32,7 +32,7 @@ const positive = (n: number | undefined): number | undefined =>
 
 const isBlank = (value: unknown): boolean => value === undefined || value === null || value === "";
 const isEmpty = (form: unknown): boolean =>
-  isBlank(form) || (typeof form === "string" ? form.trim() : JSON.stringify(form)) === "{}";
+  isBlank(form) || (typeof form === "string" ? form.trim() === "{}" : isObject(form) && Object.keys(form).length === 0);
 
 /** The tool's arguments, as an object or as JSON text. Throws where any choice would drop something. */
 function argumentsIn({ args, argsJson, arguments: spelt, ...others }: Record<string, unknown>): {
@@ -127,7 +127,7 @@ export async function runProxy(
     .executeTool(name, args, { signal, onUpdate })
     .finally(() => delegations.delete(id));
   if (!isError) return result;
-  const text = result.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const text = textOf(result.content);
   // A call that never ran was refused by pi's validation, or blocked by an extension.
   const isAboutArguments =
     (result.details as Details | undefined)?.fault === "Arguments" ||

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -15,7 +15,7 @@ use crate::instance::{self, Access, Instance};
 use crate::link::Job;
 use crate::wit::catalog::{Action, Event, Opening, Reply};
 use crate::wit::storage::{File, Patch};
-use crate::{files, locked, store};
+use crate::{files, locked, store, unix_ms};
 
 /// An event, and for a query where its reply goes.
 pub type Message = (Event, Option<oneshot::Sender<Reply>>);
@@ -38,7 +38,7 @@ fn path(shared: &Shared, file: File) -> PathBuf {
 }
 
 fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+    unix_ms(SystemTime::now())
 }
 
 /// Runs until `close` is handled and its writes are done.

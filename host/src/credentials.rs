@@ -1,7 +1,7 @@
 //! A server's bearer token: kept outside its connection instance, and renewed by an auth instance.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use tokio::sync::{Mutex, OnceCell};
 
@@ -13,7 +13,7 @@ use crate::wit::dialogs::Answer;
 use crate::wit::files::Stamp;
 use crate::wit::grants::{Credential, Oauth};
 use crate::wit::http::Error;
-use crate::{files, sign_in};
+use crate::{files, sign_in, unix_ms};
 
 #[derive(Default)]
 pub struct Credentials {
@@ -97,7 +97,7 @@ impl Credentials {
     ) -> Result<Option<String>, String> {
         let mut state = self.state.clone().lock_owned().await;
         let stamp = files::stamp(&server.shared.credentials_file);
-        let now_ms = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
+        let now_ms = unix_ms(SystemTime::now());
         let held = state.token.as_ref().map(|token| token.value.clone());
         let is_due = state.token.as_ref().is_some_and(|token| token.renew_at_ms.is_some_and(|at| at <= now_ms));
         let is_current =

@@ -3,11 +3,11 @@
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use anyhow::Context;
 
 use crate::instance::{Access, State, denied};
+use crate::unix_ms;
 use crate::wit::config::Folders;
 use crate::wit::files::{self, Stamp};
 
@@ -80,7 +80,7 @@ fn replace_with(path: &Path, bytes: &[u8], permissions: Option<fs::Permissions>)
 
 pub fn stamp(path: &Path) -> Option<Stamp> {
     let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    let modified_ms = metadata.modified().ok()?.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
+    let modified_ms = unix_ms(metadata.modified().ok()?);
     Some(Stamp { size: metadata.len(), modified_ms })
 }
 

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -145,8 +144,9 @@ impl<'a> Content<'a> {
 }
 
 fn has_foreign_members(result: &str) -> bool {
-    let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(result).unwrap_or_default();
-    members.keys().any(|key| !["content", "structuredContent", "isError", "resultType", "_meta"].contains(&&**key))
+    json::keys(result)
+        .iter()
+        .any(|key| !["content", "structuredContent", "isError", "resultType", "_meta"].contains(&&**key))
 }
 
 fn take_text(value: &mut Value) -> String {

@@ -1,10 +1,8 @@
 //! Reads JSON-RPC messages out of a line, an event or a body, whatever else is in there.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -132,10 +130,10 @@ fn scan(message: &Rc<Text>) -> Vec<Message> {
 
 /// A JSON log line may have an `id` and an `error` too, so an answer without `jsonrpc` must have nothing else.
 fn is_bare_answer(object: &str) -> bool {
-    let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(object).unwrap_or_default();
-    members.len() > 1
-        && members.contains_key("id")
-        && members.keys().all(|key| ["id", "result", "error"].contains(&&**key))
+    let keys = json::keys(object);
+    keys.len() > 1
+        && keys.iter().any(|key| key == "id")
+        && keys.iter().all(|key| ["id", "result", "error"].contains(&&**key))
 }
 
 /// Whether only a client says this. Servers print what they receive, behind a label.
@@ -147,8 +145,8 @@ fn is_ours(message: &Message) -> bool {
         Message::Notification { method, .. } => method == "notifications/cancelled",
         Message::Response { answer: Err(error), .. } => error.code == METHOD_NOT_FOUND,
         Message::Response { answer: Ok(result), .. } => {
-            let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(result.outline()).unwrap_or_default();
-            result.outline() == "{}" || ["roots", "action", "role"].iter().any(|key| members.contains_key(*key))
+            result.outline() == "{}"
+                || json::keys(result.outline()).iter().any(|key| ["roots", "action", "role"].contains(&&**key))
         }
     }
 }

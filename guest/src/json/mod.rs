@@ -2,9 +2,11 @@
 
 mod hollow;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub use self::hollow::Hollow;
@@ -117,6 +119,11 @@ pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
 /// The items of an array; nothing for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The names in the text of an object, whose values are not built; nothing for any other text.
+pub fn keys(text: &str) -> Vec<String> {
+    serde_json::from_str::<BTreeMap<String, IgnoredAny>>(text).unwrap_or_default().into_keys().collect()
 }
 
 /// The members of an object; nothing for any other value.
