@@ -1,0 +1,29 @@
+//! Confines a process and its children to the paths and hosts of its [`Rules`], asks an [`Arbiter`] about the rest,
+//! and tells it what was refused. It needs no root, no namespace and no other program.
+//!
+//! On Linux, Landlock enforces the rules. A broker thread sees each system call that names a file or an address,
+//! and carries out those that Landlock cannot allow: what the arbiter has just agreed to, and new files beside a
+//! [`Barrier`]. On macOS, Seatbelt enforces them, and nothing is asked.
+
+mod arbiter;
+mod hosts;
+pub mod links;
+#[cfg(target_os = "linux")]
+mod linux;
+mod rules;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
+mod support;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod unsupported;
+
+pub use arbiter::{Arbiter, Permission, Reach, Refusal};
+pub use hosts::Host;
+#[cfg(target_os = "linux")]
+pub use linux::{Confinement, command, support};
+pub use rules::{Access, Barrier, Grant, Launcher, Rules};
+#[cfg(target_os = "macos")]
+pub use seatbelt::{Confinement, command, support};
+pub use support::{Error, Support};
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub use unsupported::{Confinement, command, support};
