@@ -107,8 +107,8 @@ impl wit::catalog::Guest for Bridge {
         with_catalog(|catalog| catalog.resource_servers(server.as_deref()))
     }
 
-    fn status(stderr: Vec<(String, String)>) -> wit::catalog::Overview {
-        with_catalog(|catalog| catalog.status(&stderr.into_iter().collect()))
+    fn status(observations: Vec<wit::catalog::Observation>) -> wit::catalog::Overview {
+        with_catalog(|catalog| catalog.status(&observations))
     }
 
     fn summarize(scope: Scope) -> Result<String, Refusal> {

@@ -129,6 +129,17 @@ pub enum Command {
         /// Agree without asking
         #[arg(long, short)]
         yes: bool,
+        /// Confine their servers strictly, whatever the files say
+        #[arg(long)]
+        sandbox: bool,
+    },
+    /// Show what you have allowed confined servers
+    Access { server: Option<String> },
+    /// Take back what you have allowed a server
+    Revoke {
+        server: String,
+        /// One path or host, as `access` shows it; without it, all
+        target: Option<String>,
     },
     /// Show how a server's tool definitions have changed
     Changes {
@@ -189,7 +200,7 @@ pub struct Add {
     /// native, codemode, deferred, match, index, on-demand or hidden
     #[arg(long)]
     pub exposure: Option<String>,
-    /// Confine the server to the project and the system's folders
+    /// Confine the server strictly: to the project, the system and a folder of its own
     #[arg(long)]
     pub sandbox: bool,
     /// Use the legacy SSE transport

@@ -98,31 +98,33 @@ pub async fn show_events(bridge: Arc<Bridge>, mut events: mpsc::UnboundedReceive
 }
 
 async fn answer(server: &str, question: Question) -> Answer {
-    let typed =
-        match question {
-            Question::SignIn(url) => read_line(&format!(
-                "Sign in to {server} at:\n{url}\nIf the browser is on another machine, paste the URL that it ends on:"
-            ))
-            .await,
-            Question::Dialog(_) if !stdin().is_terminal() => return Answer::Declined,
-            Question::Dialog(Dialog::Input(input)) => read_line(&format!("{server} asks: {}", input.title)).await,
-            Question::Dialog(Dialog::Choose(choice)) => {
-                let list: String = (1..).zip(&choice.options).map(|(n, option)| format!("\n  {n}. {option}")).collect();
-                let number = read_line(&format!("{server} asks: {}{list}\nNumber [1]:", choice.title)).await;
-                number.and_then(|number| {
-                    choice
-                        .options
-                        .get(if number.is_empty() { 0 } else { number.trim().parse::<usize>().ok()?.checked_sub(1)? })
-                        .cloned()
-                })
-            }
-            Question::Dialog(Dialog::Visit(visit))
-                if confirm(&format!("{server} asks: {}\nOpen {}?", visit.title, visit.url)).await =>
-            {
-                return Answer::Agreed;
-            }
-            // There is no model and no provider outside pi.
-            Question::Dialog(_) | Question::ProviderToken(_) => return Answer::Declined,
-        };
+    let typed = match question {
+        Question::SignIn(url) => {
+            let paste = "If the browser is on another machine, paste the URL that it ends on:";
+            read_line(&format!("Sign in to {server} at:\n{url}\n{paste}")).await
+        }
+        Question::Dialog(_) | Question::Access(_) if !stdin().is_terminal() => return Answer::Declined,
+        // Enter alone denies.
+        Question::Access(choice) => choose(&choice.title, &choice.options, choice.options.len()).await,
+        Question::Dialog(Dialog::Input(input)) => read_line(&format!("{server} asks: {}", input.title)).await,
+        Question::Dialog(Dialog::Choose(choice)) => {
+            choose(&format!("{server} asks: {}", choice.title), &choice.options, 1).await
+        }
+        Question::Dialog(Dialog::Visit(visit))
+            if confirm(&format!("{server} asks: {}\nOpen {}?", visit.title, visit.url)).await =>
+        {
+            return Answer::Agreed;
+        }
+        // There is no model and no provider outside pi.
+        Question::Dialog(_) | Question::ProviderToken(_) => return Answer::Declined,
+    };
     typed.map_or(Answer::Dismissed, Answer::Text)
+}
+
+/// The options are numbered from 1, and Enter alone picks `usual`.
+async fn choose(title: &str, options: &[String], usual: usize) -> Option<String> {
+    let list: String = (1..).zip(options).map(|(number, option)| format!("\n  {number}. {option}")).collect();
+    let typed = read_line(&format!("{title}{list}\nNumber [{usual}]:")).await?;
+    let number = if typed.is_empty() { usual } else { typed.trim().parse().ok()? };
+    options.get(number.checked_sub(1)?).cloned()
 }

@@ -1,5 +1,5 @@
 // Runs the registered tools by passing each call to the host.
-import type { ToolDefinition, ToolExecutionStartEvent } from "@earendil-works/pi-coding-agent";
+import type { ToolDefinition, ToolExecutionStartEvent, ToolResultEvent } from "@earendil-works/pi-coding-agent";
 import { ToolArguments, WrittenNumbers } from "./arguments.ts";
 import { type Exact, readExact, stringifyExact } from "./digits.ts";
 import type { BuiltinTool, Delegation, Remote, Tool } from "./protocol.ts";
@@ -35,6 +35,8 @@ export class Calls {
   readonly #delegated = new Map<string, Delegated>();
   /** By the name of the tool. */
   readonly #arguments = new Map<string, ToolArguments>();
+  /** By the id of a script. */
+  readonly #refusals = new Map<string, Set<string>>();
   readonly #session: Services;
   readonly #registered: Registered;
 
@@ -77,6 +79,14 @@ export class Calls {
 
   end(id: string): void {
     this.numbers.byCall.delete(id);
+    this.#refusals.delete(id);
+  }
+
+  /** A script need not print what the sandbox refused its calls, so that is added to the script's own result. */
+  withRefusals({ toolCallId, content }: ToolResultEvent): Pick<ToolResultEvent, "content"> | undefined {
+    const refusals = this.#refusals.get(toolCallId);
+    if (!refusals) return undefined;
+    return { content: [...content, ...[...refusals].map((note) => ({ type: "text" as const, text: `[${note}]` }))] };
   }
 
   executor(behaviour: Tool["behaviour"]): Execute {
@@ -98,7 +108,15 @@ export class Calls {
     const onProgress =
       onUpdate && ((text: string): void => onUpdate({ content: [{ type: "text", text }], details: {} }));
     const request = { operation: { CallTool }, timeout_ms: delegated?.timeoutMs ?? null, whole };
-    return this.#session.request("Call", [remote.server, request], { signal, onProgress }).then(toResult);
+    return this.#session.request("Call", [remote.server, request], { signal, onProgress }).then((output) => {
+      if (whole && output.refusals) this.#keepRefusals(id, output.refusals);
+      return toResult(output);
+    });
+  }
+
+  #keepRefusals(id: string, refusals: string[]): void {
+    const outermost = id.replace(/(\/\d+)+$/, "");
+    this.#refusals.set(outermost, new Set([...(this.#refusals.get(outermost) ?? []), ...refusals]));
   }
 
   async #callBuiltin(tool: BuiltinTool, ...call: Parameters<Execute>): ReturnType<Execute> {

@@ -66,6 +66,26 @@ function actions(session: Session): Record<string, Action> {
       fits: (server) => server.changes !== null,
       run: (name) => acceptChanges(session, name),
     },
+    access: {
+      about: "Show what you have allowed confined servers",
+      async run(server) {
+        const answers = await session.request("Answers", server || null);
+        const lines = answers.map(({ server, text }) => `${server}: ${text}`);
+        return lines.length > 0 ? `${lines.join("\n")}\n\nTo take one back: /mcp revoke` : "No answer is kept.";
+      },
+    },
+    revoke: {
+      about: "Take back what you have allowed a server",
+      async run(argument, ctx) {
+        const [server, ...target] = argument.split(" ");
+        if (server) return session.request("Revoke", [server, target.join(" ") || null]);
+        const answers = await session.request("Answers", null);
+        if (answers.length === 0) return "No answer is kept.";
+        const lines = answers.map(({ server, text }) => `${server}: ${text}`);
+        const chosen = answers[lines.indexOf((await ctx.ui.select("Take back which answer?", lines)) ?? "")];
+        return chosen && session.request("Revoke", [chosen.server, chosen.target]);
+      },
+    },
     trust: {
       about: "Review this project's MCP files",
       async run() {

@@ -7,7 +7,10 @@ type Ask = Extract<HostEvent, { Ask: unknown }>["Ask"];
 
 /** How much of a sampling request the user is shown. */
 const PREVIEW_CHARS = 1500;
-const CONSENT_CHOICES = ["Allow", "Not now", "Never, unless it changes"];
+const ALLOW = "Allow";
+const CONFINE = "Allow, with its servers strictly confined";
+const LATER = "Not now";
+const NEVER = "Never, unless it changes";
 
 const typed = (text: string | undefined): Answer => (text === undefined ? "Dismissed" : { Text: text });
 
@@ -29,8 +32,11 @@ export class Dialogs {
         return typed(await ctx?.modelRegistry.getApiKeyForProvider(question.ProviderToken));
       if ("SignIn" in question) this.#session.notify(`Sign in to ${server} at:\n${question.SignIn}`);
       if (!ctx?.hasUI) return "SignIn" in question ? "Dismissed" : "Declined";
-      const show = (signal: AbortSignal): Promise<Answer> =>
-        "SignIn" in question ? paste(ctx, server, signal) : this.#show(ctx, server, question.Dialog, signal);
+      const show = async (signal: AbortSignal): Promise<Answer> => {
+        if ("SignIn" in question) return paste(ctx, server, signal);
+        if ("Dialog" in question) return this.#show(ctx, server, question.Dialog, signal);
+        return typed(await ctx.ui.select(question.Access.title, question.Access.options, { signal }));
+      };
       return (await this.#inTurn(id, show)) ?? "Dismissed";
     } catch (error) {
       return { Failed: messageOf(error) };
@@ -41,16 +47,15 @@ export class Dialogs {
   async consent(consents: Consent[], again = false): Promise<void> {
     const { ctx } = this.#session;
     for (const consent of ctx?.hasUI ? consents : []) {
-      const { path, hash, summary, refused, optional } = consent;
+      const { path, hash, summary, refused, optional, confinable } = consent;
       if (!again && (refused || optional || this.#asked.has(path + hash))) continue;
       this.#asked.add(path + hash);
       const title = `Use this project's MCP settings? They can run commands and send data as you.\n${path}\n\n${summary}`;
-      const choice = await this.#inTurn(consent, async (signal) => ctx?.ui.select(title, CONSENT_CHOICES, { signal }));
-      if (choice === undefined || choice === CONSENT_CHOICES[1]) continue;
-      await this.#session.request("Edit", [
-        this.#session.context,
-        { Decide: { path, hash, allow: choice === CONSENT_CHOICES[0] } },
-      ]);
+      const choices = [ALLOW, ...(confinable ? [CONFINE] : []), LATER, NEVER];
+      const choice = await this.#inTurn(consent, async (signal) => ctx?.ui.select(title, choices, { signal }));
+      if (choice === undefined || choice === LATER) continue;
+      const Decide = { path, hash, allow: choice === ALLOW || choice === CONFINE, confine: choice === CONFINE };
+      await this.#session.request("Edit", [this.#session.context, { Decide }]);
       // A file may bring more to ask about: an MCPorter file turns on imports, and an entry may name an envFile.
       await this.consent(
         (await this.#session.configure()).filter((more) => !consents.some((known) => known.path === more.path)),

@@ -59,6 +59,7 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
   });
   pi.on("message_update", (event) => registry.calls.numbers.follow(event));
   pi.on("tool_execution_start", (event, ctx) => registry.calls.begin(event, ctx.signal));
+  pi.on("tool_result", (event) => registry.calls.withRefusals(event));
   pi.on("tool_execution_end", ({ toolCallId }) => registry.calls.end(toolCallId));
   // A tool that looks through all others, as tool_search does, waits for those still on their way.
   pi.on("tool_call", async ({ toolName, input }, ctx) => {

@@ -2,6 +2,7 @@
 import type { ExtensionCommandContext, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { Component, TUI } from "@earendil-works/pi-tui";
 import { acceptChanges, logIn, logOut, reconnect } from "./actions.ts";
+import { confinementView } from "./confinement.ts";
 import { printable } from "./draw.ts";
 import type { Overview, ServerRow, ToolRow } from "./protocol.ts";
 import { messageOf } from "./services.ts";
@@ -122,7 +123,7 @@ class Panel implements Component {
       cells(row) {
         const [mark, colour] = MARKS[row.health];
         const tools = row.tool_count === null ? "" : `${row.tool_count} tool${row.tool_count === 1 ? "" : "s"}`;
-        const exposure = row.exposure + (row.confined ? ", confined" : "");
+        const exposure = row.exposure + (row.confinement ? `, ${row.confinement}` : "");
         return [
           `${theme.fg(colour, mark)} ${row.name}`,
           theme.fg(colour, row.state),
@@ -181,6 +182,7 @@ class Panel implements Component {
         () => session.set(row, "enabled", !row.enabled, true),
       ],
       [row.exposures.length > 0, "x", "exposure", () => open(this.#exposures(row))],
+      [row.sandbox !== null, "s", "sandbox", () => confinementView(session, this.#paint, current).then(open)],
       [row.can_sign_in && !row.needs_sign_in, "o", "sign out", () => logOut(session, row.name)],
       [true, "d", "details", () => open(new Pager(this.#paint, row.name, () => this.#details(current(), Infinity)))],
     ];

@@ -64,6 +64,10 @@ export type Consent = {
    * No server waits for it, so the user is asked only when they ask to review the project.
    */
   optional: boolean;
+  /**
+   * The file defines a local server, which the user may choose to confine strictly.
+   */
+  confinable: boolean;
 };
 
 export type Content = { type: "text"; text: string } | { type: "image"; mimeType: string; data: string };
@@ -86,7 +90,27 @@ export type Context = {
   surface: Surface;
 };
 
-export type Decision = { path: string; hash: string; allow: boolean };
+export type Decided = {
+  server: string;
+  /**
+   * The path or the host, which [`Bridge::revoke`](crate::Bridge::revoke) takes.
+   */
+  target: string;
+  /**
+   * Such as `always allowed to read ~/.aws`.
+   */
+  text: string;
+};
+
+export type Decision = {
+  path: string;
+  hash: string;
+  allow: boolean;
+  /**
+   * The file's servers run at the strict level, whatever it says.
+   */
+  confine: boolean;
+};
 
 export type Declaration = { parameters_json: string; renamed: Array<[string, string]> };
 
@@ -145,6 +169,10 @@ export type Operation =
 
 export type Output = {
   content: Array<Content>;
+  /**
+   * Those of the notes that say what the sandbox refused, for a caller that shows only `whole`.
+   */
+  refusals?: Array<string>;
   fault: Fault | null;
   /**
    * The uncut result, if it was asked for.
@@ -182,7 +210,7 @@ export type PromptContext = {
 
 export type PromptLine = { prompt: string; line: string };
 
-export type Question = { Dialog: Dialog } | { SignIn: string } | { ProviderToken: string };
+export type Question = { Dialog: Dialog } | { Access: Choice } | { SignIn: string } | { ProviderToken: string };
 
 export type Reach = { codemode: boolean; tool_search: boolean; may_enable_codemode: boolean };
 
@@ -216,6 +244,8 @@ export type Requests = {
   Restart: [Scope, string];
   Forget: [Scope, null];
   AcceptChanges: [string, null];
+  Answers: [string | null, Array<Decided>];
+  Revoke: [[string, string | null], string];
   LogIn: [string, string];
   LogOut: [string, boolean];
 };
@@ -223,6 +253,8 @@ export type Requests = {
 export type ResourcePage = { templates: boolean; cursor: string | null; all_pages: boolean };
 
 export type Sample = { system: string | null; turns: Array<Turn>; max_tokens: number };
+
+export type SandboxLevel = "Off" | "Default" | "Strict";
 
 export type Scope = "All" | "Registered" | { Server: string };
 
@@ -241,7 +273,14 @@ export type ServerRow = {
   summary: string;
   enabled: boolean;
   in_project: boolean;
-  confined: boolean;
+  /**
+   * The level that its entry asks for. `none` for a remote server.
+   */
+  sandbox: SandboxLevel | null;
+  /**
+   * `confined`, `strictly confined` or `unconfined`, as it really runs. `none` for a remote server.
+   */
+  confinement: string | null;
   can_sign_in: boolean;
   needs_sign_in: boolean;
   /**

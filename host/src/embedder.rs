@@ -9,13 +9,15 @@ use tokio::sync::oneshot;
 use ts_rs::TS;
 
 use crate::sync::{Finally, locked};
-use crate::wit::dialogs::{Answer, Dialog};
+use crate::wit::dialogs::{Answer, Choice, Dialog};
 use crate::wit::registration::Notice;
 
 /// Something that the embedder must answer with [`Bridge::answer`](crate::Bridge::answer).
 #[derive(Debug, Serialize, TS)]
 pub enum Question {
     Dialog(Dialog),
+    /// A confined server reaches past its rules. Answer with one of the options; anything else refuses it this once.
+    Access(Choice),
     /// Show this sign-in URL. Answer with the redirect if the user pastes it, or decline to cancel.
     SignIn(String),
     /// Answer with the current token of this model provider.

@@ -26,6 +26,7 @@ pub mod wit;
 pub use bridge::{Bridge, Options};
 pub use builtin_call::{BuiltinCall, BuiltinResult, Delegation};
 pub use capabilities::process::feed;
+pub use capabilities::sandbox::{Decided, FolderUse};
 pub use embedder::{Event, Question};
 pub use error::Error;
 pub use output::{Content, Output};

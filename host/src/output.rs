@@ -39,6 +39,10 @@ pub struct Output {
     /// What the bridge says about the result, for a person in a shell. A model has it at the end of `content`.
     #[serde(skip)]
     pub notes: Vec<String>,
+    /// Those of the notes that say what the sandbox refused, for a caller that shows only `whole`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub refusals: Vec<String>,
     pub fault: Option<Fault>,
     /// The uncut result, if it was asked for.
     #[ts(type = "unknown")]
@@ -104,7 +108,7 @@ fn convert(outcome: Outcome, limited: bool) -> Output {
     let one_line =
         |json: String| if memchr::memchr(b'\n', json.as_bytes()).is_some() { json.replace('\n', " ") } else { json };
     let whole = outcome.whole_json.and_then(|json| RawValue::from_string(one_line(json)).ok());
-    Output { content, notes, fault: outcome.fault, whole, saved: saved.flatten() }
+    Output { content, notes, refusals: Vec::new(), fault: outcome.fault, whole, saved: saved.flatten() }
 }
 
 /// The start and the end of the texts, with a note between, and the file that has them whole. `None` if they fit.

@@ -68,6 +68,7 @@ function cycles(imports) {
 for (const [folder, read, from, to] of [
   ["guest/src", rustImports, "catalog::pins", "text"],
   ["host/src", rustImports, "roles::auth", "wasm"],
+  ["host/confine/src", rustImports, "linux::broker::files", "linux::lookup"],
   ["host/cli", rustImports, "", "pipe"],
   ["host/pi", shimImports, "host.ts", "locate.ts"],
 ]) {

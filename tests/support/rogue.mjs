@@ -34,12 +34,14 @@ function context(t, targets, trick) {
     grant: { target, secrets: [] },
   }));
   const inventory = { profiles: [], files: [], problems: [], notes: [], auto_enable_codemode: true };
-  const supplied = [{ servers, inventory, consents: [] }, policy].map((part) => ({
-    name: "",
-    source: "",
-    is_for_project: false,
-    entry_json: JSON.stringify(part),
-  }));
+  const supplied = [{ servers, inventory, consents: [], config_files: { secret: [], readable: [] } }, policy].map(
+    (part) => ({
+      name: "",
+      source: "",
+      is_for_project: false,
+      entry_json: JSON.stringify(part),
+    }),
+  );
   return { project: t.machine.cwd, surface: "Pi", supplied, only_file: trick && JSON.stringify(trick) };
 }
 

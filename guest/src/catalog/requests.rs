@@ -1,13 +1,13 @@
 //! The catalog's answer to each request of `wit/catalog.wit`.
 
-use std::collections::BTreeMap;
-
 use super::listing::Texts;
 use super::selection::{self, Selector};
 use super::server::Server;
 use super::status::Status;
 use super::{Catalog, briefing, findings, pins, routes, search, servers};
-use crate::wit::catalog::{Briefing, Findings, Overview, PromptContext, Route, Scope, Selection, Subject, ToolRow};
+use crate::wit::catalog::{
+    Briefing, Findings, Observation, Overview, PromptContext, Route, Scope, Selection, Subject, ToolRow,
+};
 use crate::wit::refusals::Refusal;
 use crate::wit::servers::Exposure;
 
@@ -93,10 +93,10 @@ impl Catalog {
         Err(server.refusal(&format!("{why}\nServers with resources: {others}")))
     }
 
-    pub fn status(&mut self, stderr: &BTreeMap<String, String>) -> Overview {
+    pub fn status(&mut self, observations: &[Observation]) -> Overview {
         // Another pi may have accepted a change.
         self.review_where(|server: &Server| server.changes().is_none_or(|changes| !changes.is_empty()));
-        self.view().overview(stderr)
+        self.view().overview(observations)
     }
 
     pub fn summarize(&self, scope: &Scope) -> Result<String, Refusal> {

@@ -8,9 +8,9 @@ use super::registrations::{Registered, Registrations};
 use super::server::Server;
 use super::servers::{self, Servers};
 use crate::text;
-use crate::wit::catalog::{Health, Overview, Scope, ServerRow};
+use crate::wit::catalog::{Health, Observation, Overview, Scope, ServerRow};
 use crate::wit::reports::Phase;
-use crate::wit::servers::Exposure;
+use crate::wit::servers::{Exposure, SandboxLevel};
 
 /// A rough rule for JSON and English.
 const BYTES_PER_TOKEN: usize = 4;
@@ -52,8 +52,13 @@ pub fn state(server: &Server) -> (Health, &'static str) {
 }
 
 impl Status<'_> {
-    pub fn overview(&self, stderr: &BTreeMap<String, String>) -> Overview {
-        let row = |server: &Server| self.row(server, stderr.get(server.name()).map_or("", String::as_str));
+    pub fn overview(&self, observations: &[Observation]) -> Overview {
+        let by_server: BTreeMap<&str, &Observation> = observations.iter().map(|it| (&*it.server, it)).collect();
+        let row = |server: &Server| {
+            let mut row = self.row(server);
+            add_observation(&mut row, by_server.get(server.name()).copied());
+            row
+        };
         let mut servers: Vec<ServerRow> = self.servers.iter().map(row).collect();
         servers.sort_by_key(|row| row.health as u8);
         let problems = self.config.problems();
@@ -71,7 +76,7 @@ impl Status<'_> {
     pub fn summary(&self, scope: &Scope) -> String {
         let chosen = self.servers.iter().filter(|server| servers::is_in(scope, server));
         let mut lines = self.config.problems();
-        lines.extend(chosen.map(|server| describe(&self.row(server, ""))));
+        lines.extend(chosen.map(|server| describe(&self.row(server))));
         lines.join("\n")
     }
 
@@ -91,7 +96,7 @@ impl Status<'_> {
         lines.extend(self.config.problems());
         for server in self.servers.iter().filter(|server| server.is_proxied()) {
             let details = policy_details(server, self.registrations.of(server.name()), now);
-            lines.push(describe(&self.row(server, "")) + &indented(&details.join("\n")));
+            lines.push(describe(&self.row(server)) + &indented(&details.join("\n")));
         }
         for rule in policy.rules.iter().filter(|rule| self.servers.get(&rule.server).is_none()) {
             lines.push(format!("{}: has a policy, but no such server is configured", text::line(&rule.server, 200)));
@@ -99,7 +104,7 @@ impl Status<'_> {
         lines.join("\n")
     }
 
-    fn row(&self, server: &Server, stderr: &str) -> ServerRow {
+    fn row(&self, server: &Server) -> ServerRow {
         let profile = server.profile();
         let registered = self.registrations.of(server.name());
         let (health, state) = state(server);
@@ -123,14 +128,32 @@ impl Status<'_> {
             summary: profile.summary.clone(),
             enabled: profile.enabled,
             in_project: profile.in_project,
-            confined: profile.confined,
+            sandbox: profile.sandbox,
+            confinement: None,
             can_sign_in: profile.can_sign_in && server.is_usable(),
             needs_sign_in: server.state.phase() == Phase::NeedsSignIn,
             problem: server.obstacle().filter(|_| profile.enabled),
             notes,
             changes: (!changes.is_empty()).then(|| changes.join("\n\n")),
-            stderr: text::clean(stderr, usize::MAX),
+            stderr: String::new(),
         }
+    }
+}
+
+fn add_observation(row: &mut ServerRow, observation: Option<&Observation>) {
+    let unconfined = observation.and_then(|observation| observation.unconfined.as_ref());
+    let label = |level| match level {
+        SandboxLevel::Default if unconfined.is_none() => "confined",
+        SandboxLevel::Default | SandboxLevel::Off => "unconfined",
+        SandboxLevel::Strict => "strictly confined",
+    };
+    row.confinement = row.sandbox.map(label).map(str::to_owned);
+    row.notes.extend(unconfined.map(|why| format!("it runs unconfined, because {why}")));
+    if let Some(observation) = observation {
+        // A failure already names what was refused.
+        let is_new = |note: &&String| row.problem.as_ref().is_none_or(|problem| !problem.contains(*note));
+        row.notes.extend(observation.notes.iter().filter(is_new).map(|note| text::line(note, 2000)));
+        row.stderr = text::clean(&observation.stderr, usize::MAX);
     }
 }
 
@@ -168,7 +191,7 @@ fn indented(text: &str) -> String {
 
 fn describe(row: &ServerRow) -> String {
     let tools = row.tool_count.map(|count| format!(", {}", text::count(count as usize, "tool"))).unwrap_or_default();
-    let confined = if row.confined { ", confined" } else { "" };
+    let confined = row.confinement.as_ref().map(|label| format!(", {label}")).unwrap_or_default();
     let changed = row.changes.as_ref().map(|_| "it has changed since it was first seen or accepted".to_owned());
     let details: String = row.problem.iter().chain(&changed).chain(&row.notes).map(|text| indented(text)).collect();
     format!("{}: {}{tools} ({}{confined}; {}){details}", row.name, row.state, row.exposure, row.source)

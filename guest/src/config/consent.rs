@@ -48,7 +48,7 @@ impl<'a> Gate<'a> {
     pub fn question_on_project(&self, summary: String, optional: bool) -> Consent {
         let path = self.machine.context.project.clone();
         let hash = project_hash();
-        Consent { refused: self.decision(&path, &hash).is_some(), path, hash, summary, optional }
+        Consent { refused: self.decision(&path, &hash).is_some(), path, hash, summary, optional, confinable: false }
     }
 
     /// The question that stands between these lists of one file and their use.
@@ -76,15 +76,36 @@ impl<'a> Gate<'a> {
         self.question(self.verdict, path, digest::sha256(contents.to_string()), summary)
     }
 
+    /// The question on something that the project may not do unasked, however far it is trusted.
+    pub fn withholds_despite_trust(&self, subject: &str, summary: String) -> Option<Consent> {
+        self.question(None, subject, digest::sha256(&summary), summary)
+    }
+
+    /// Whether the user last chose to confine this file's servers strictly. That outlasts a change of the file.
+    pub fn confines(&self, path: &str) -> bool {
+        self.record_of(path)["confine"] == true
+    }
+
+    fn record_of(&self, path: &str) -> &Value {
+        &self.decisions.get_or_init(|| decisions(self.machine).unwrap_or_default())[path]
+    }
+
     fn question(&self, verdict: Option<bool>, path: &str, hash: String, summary: String) -> Option<Consent> {
         let decision = verdict.or_else(|| self.decision(path, &hash));
         let refused = decision.is_some();
-        (decision != Some(true)).then(|| Consent { path: path.to_owned(), hash, summary, refused, optional: false })
+        (decision != Some(true)).then(|| Consent {
+            path: path.to_owned(),
+            hash,
+            summary,
+            refused,
+            optional: false,
+            confinable: false,
+        })
     }
 
     /// What the user last said of these very contents.
     fn decision(&self, path: &str, hash: &str) -> Option<bool> {
-        let decision = &self.decisions.get_or_init(|| decisions(self.machine).unwrap_or_default())[path];
+        let decision = self.record_of(path);
         decision["allow"].as_bool().filter(|_| decision["hash"] == hash)
     }
 }
@@ -116,6 +137,9 @@ fn decisions(machine: &Machine) -> Result<Value, String> {
 pub fn record(machine: &Machine, decision: &Decision) -> Result<(), String> {
     let mut all = decisions(machine)?;
     all[&decision.path] = json!({ "hash": decision.hash, "allow": decision.allow });
+    if decision.confine {
+        all[&decision.path]["confine"] = true.into();
+    }
     let path = machine.in_pi(FILE);
     machine.files.write(&path, format!("{all:#}\n").as_bytes()).map_err(|why| format!("{}: {why}", machine.show(&path)))
 }

@@ -8,9 +8,8 @@ use super::consent::{self, Gate};
 use super::document::{self, Document, JSONC};
 use super::entry::{self, Place, Reader};
 use super::machine::Machine;
-use super::merge::identity;
-use super::source::{self, Source};
-use super::{sources, translation};
+use super::source::{self, Source, identity, mentions};
+use super::{confinement, sources, translation};
 use crate::wit::config::{Addition, Change, Decision, Setting};
 use crate::wit::servers::Dialect;
 use crate::{json, text};
@@ -26,7 +25,11 @@ pub fn edit(machine: &Machine, change: Change) -> Result<String, String> {
             Ok(format!(
                 "{} is {}.",
                 machine.show(&decision.path),
-                if decision.allow { "allowed" } else { "ignored until it changes" }
+                match (decision.allow, decision.confine) {
+                    (true, true) => "allowed, with its servers strictly confined",
+                    (true, false) => "allowed",
+                    (false, _) => "ignored until it changes",
+                }
             ))
         }
         Change::DisableBuiltin => disable_builtin(machine),
@@ -75,7 +78,8 @@ impl Target {
             imported: false,
         };
         let gate = Gate::new(machine);
-        let read = Reader::new(machine, &gate, &Value::Null).read(name, entry, &place);
+        let reader = Reader::new(machine, &gate, &Value::Null);
+        let read = confinement::of_definition(entry).and_then(|sandbox| reader.read(name, entry, &place, &sandbox));
         read.map(drop).map_err(|why| text::line(&format!("server {}: {why}", json::quote(name)), 1000))
     }
 
@@ -88,7 +92,8 @@ impl Target {
         })?;
         if was_allowed && Gate::new(machine).withholds_servers(&read()?).is_some() {
             let hash = consent::hash_of_servers(&read()?);
-            consent::record(machine, &Decision { path: self.path.clone(), hash, allow: true })?;
+            let confine = Gate::new(machine).confines(&self.path);
+            consent::record(machine, &Decision { path: self.path.clone(), hash, allow: true, confine })?;
         }
         Ok(())
     }
@@ -140,18 +145,16 @@ fn put(object: &CstObject, key: &str, value: &Value) {
     }
 }
 
-/// The entries of this name with their sources, the one that counts first.
-fn mentions<'a>(sources: &'a [Source], name: &'a str) -> impl Iterator<Item = (&'a Source, &'a String, &'a Value)> {
-    let all = sources.iter().flat_map(|source| source.entries().map(move |(name, entry)| (source, name, entry)));
-    all.filter(move |(_, other, _)| identity(other) == identity(name))
-}
-
 fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
     let sources = sources::find(machine).sources;
-    let ours = || {
-        mentions(&sources, &setting.server)
-            .filter(|(source, ..)| source.client.is_none() && (source.in_project || !setting.in_project))
+    // A project's file cannot be trusted to keep a confinement that the user chose.
+    let is_users_alone = setting.key == "sandbox";
+    let may_hold = |source: &Source| match source.in_project {
+        true => !is_users_alone,
+        false => !setting.in_project,
     };
+    let ours =
+        || mentions(&sources, &setting.server).filter(|(source, ..)| source.client.is_none() && may_hold(source));
     let is_imported = mentions(&sources, &setting.server)
         .find(|(.., entry)| !entry::is_override(entry))
         .is_some_and(|(source, ..)| source.client.is_some());
@@ -175,6 +178,8 @@ fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
                 disabled.set_value(CstInputValue::Bool(value == false));
                 enabled.into_iter().for_each(|enabled| enabled.set_value(input(&value)));
             }
+            // The rules stay, for when the level is changed back.
+            ("sandbox", ..) if let Some(rules) = entry.object_value("sandbox") => put(&rules, "level", &value),
             (key, ..) => put(&entry, key, &value),
         }
         Ok(())
@@ -231,7 +236,7 @@ fn remove(machine: &Machine, name: &str) -> Result<String, String> {
         document::read_text(machine, path)
             .is_ok_and(|read| read.is_some_and(|(text, _)| text.contains(&json::quote(name))))
     };
-    let project_files = [".pi/mcp.json", "config/mcporter.json"].map(|path| machine.in_project(path));
+    let project_files = sources::PROJECT_FILES.map(|path| machine.in_project(path));
     if let Some(path) = project_files
         .iter()
         .find(|path| !source.in_project && sources::only_file(machine).is_none() && is_unread(path) && names_it(path))

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::confinement::Confinements;
 use super::consent::Gate;
 use super::entry::{self, Entry, Place, Reader};
 use super::keys::{Keys, table};
 use super::machine::Machine;
-use super::source::Source;
-use super::{sources, translation};
+use super::source::{Source, identity};
+use super::{protected, sources, translation};
 use crate::wit::config::{Consent, Loaded, Supplied};
 use crate::wit::servers::{Dialect, Inventory};
 use crate::{advice, json, text};
@@ -18,16 +19,12 @@ use crate::{advice, json, text};
 struct Merger<'a> {
     machine: &'a Machine,
     reader: Reader<'a>,
+    confinements: Confinements<'a>,
     /// By name with `-` as `_`. `None` holds the name for a bad entry, so that a server which it was
     /// meant to replace does not run in its place.
     winners: BTreeMap<String, Option<Entry>>,
     problems: Vec<String>,
     notes: Vec<String>,
-}
-
-/// pi writes both as `_` in tool names, so they cannot tell two servers apart.
-pub fn identity(name: &str) -> String {
-    name.replace('-', "_")
 }
 
 pub fn load(machine: &Machine) -> Loaded {
@@ -39,6 +36,7 @@ pub fn load(machine: &Machine) -> Loaded {
     let mut merger = Merger {
         machine,
         reader: Reader::new(machine, &gate, approvals),
+        confinements: Confinements::new(machine, &gate, &found.sources),
         winners: BTreeMap::new(),
         problems: found.problems,
         notes: found.notes,
@@ -66,7 +64,8 @@ pub fn load(machine: &Machine) -> Loaded {
     files.dedup();
     let auto_enable_codemode =
         found.sources.iter().find_map(|source| source.document.root["autoEnableCodemode"].as_bool()).unwrap_or(true);
-    Loaded { servers, inventory: Inventory { profiles, files, problems, notes, auto_enable_codemode }, consents }
+    let inventory = Inventory { profiles, files, problems, notes, auto_enable_codemode };
+    Loaded { servers, inventory, consents, config_files: protected::config_files(machine, &found.sources) }
 }
 
 /// The questions on the project's files and code that enabled servers raise.
@@ -146,7 +145,7 @@ impl Merger<'_> {
                 Ok(Vec::new())
             }
             None => {
-                let read = self.reader.read(name, entry, place);
+                let read = self.read(name, entry, place);
                 let remarks = read.as_ref().map(|entry| entry.remarks.clone()).map_err(String::clone);
                 if read.is_ok() || !place.imported {
                     self.winners.insert(identity(name), read.ok());
@@ -154,6 +153,16 @@ impl Merger<'_> {
                 remarks
             }
         }
+    }
+
+    fn read(&self, name: &str, entry: &Value, place: &Place) -> Result<Entry, String> {
+        let confinement = self.confinements.settle(name, entry, place)?;
+        let mut entry = self.reader.read(name, entry, place, &confinement.rules)?;
+        if entry.profile.sandbox.is_some() {
+            entry.consents.extend(confinement.consent);
+            entry.profile.notes.extend(confinement.note);
+        }
+        Ok(entry)
     }
 
     fn override_all(&mut self, source: &Source) {

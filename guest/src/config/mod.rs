@@ -1,9 +1,11 @@
 //! The config role: which files count, what their entries mean, and edits to them.
 //!
 //! `sources` finds the files, behind the `consent` gate. `translation` puts another client's entry in our terms,
-//! `entry` reads one server by the table in `keys`, and `merge` picks the winner of each name.
+//! `entry` reads one server by the table in `keys`, and `merge` picks the winner of each name. `confinement`
+//! says whose `sandbox` counts for it.
 
 mod clients;
+mod confinement;
 mod consent;
 mod credentials;
 mod document;
@@ -14,6 +16,8 @@ mod machine;
 mod merge;
 mod permissions;
 mod policy;
+mod protected;
+mod sandbox_rules;
 mod source;
 mod sources;
 mod summary;

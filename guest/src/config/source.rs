@@ -39,6 +39,17 @@ impl Source {
     }
 }
 
+/// pi writes both as `_` in tool names, so they cannot tell two servers apart.
+pub fn identity(name: &str) -> String {
+    name.replace('-', "_")
+}
+
+/// The entries of this name with their sources, the one that counts first.
+pub fn mentions<'a>(sources: &'a [Source], name: &'a str) -> impl Iterator<Item = (&'a Source, &'a String, &'a Value)> {
+    let all = sources.iter().flat_map(|source| source.entries().map(move |(name, entry)| (source, name, entry)));
+    all.filter(move |(_, other, _)| identity(other) == identity(name))
+}
+
 fn is_server(entry: &Value) -> bool {
     ["command", "url", "baseUrl", "serverUrl"].iter().any(|key| entry[key].is_string() || entry[key].is_array())
 }

@@ -2,11 +2,17 @@
 
 use super::clients::{self, CLIENTS};
 use super::consent::Gate;
+use super::entry;
+use super::keys::{Keys, table};
 use super::machine::Machine;
 use super::source::{self, Source};
 use crate::wit::config::Consent;
 use crate::wit::servers::Dialect;
 use crate::{json, text};
+
+const PI_PROJECT_FILE: &str = ".pi/mcp.json";
+const MCPORTER_PROJECT_FILE: &str = "config/mcporter.json";
+pub const PROJECT_FILES: [&str; 2] = [PI_PROJECT_FILE, MCPORTER_PROJECT_FILE];
 
 #[derive(Default)]
 pub struct Found {
@@ -22,6 +28,8 @@ struct Finder<'a> {
     gate: Gate<'a>,
     found: Found,
     seen: Vec<String>,
+    /// The servers that each file of `found.consents` defines.
+    withheld_names: Vec<Vec<String>>,
 }
 
 /// The one file to read, if the user named one, and its dialect.
@@ -33,7 +41,13 @@ pub fn only_file(machine: &Machine) -> Option<(String, Dialect)> {
 }
 
 pub fn find(machine: &Machine) -> Found {
-    let mut finder = Finder { machine, gate: Gate::new(machine), found: Found::default(), seen: Vec::new() };
+    let mut finder = Finder {
+        machine,
+        gate: Gate::new(machine),
+        found: Found::default(),
+        seen: Vec::new(),
+        withheld_names: Vec::new(),
+    };
     if let Some((path, dialect)) = only_file(machine) {
         finder.named(&path, dialect);
         if finder.found.sources.iter().any(|source| !json::items(&source.document.root["imports"]).is_empty()) {
@@ -62,11 +76,12 @@ pub fn find(machine: &Machine) -> Found {
                 .for_each(|path| finder.own(&path, Dialect::Mcporter, false));
         }
     }
-    finder.own(&machine.in_project(".pi/mcp.json"), Dialect::Pi, true);
+    finder.own(&machine.in_project(PI_PROJECT_FILE), Dialect::Pi, true);
     if explicit.is_none() {
-        finder.own(&machine.in_project("config/mcporter.json"), Dialect::Mcporter, true);
+        finder.own(&machine.in_project(MCPORTER_PROJECT_FILE), Dialect::Mcporter, true);
     }
     finder.imports();
+    finder.tell_of_replacements();
     finder.found.sources.sort_by_key(|source| !source.in_project);
     finder.found
 }
@@ -109,8 +124,28 @@ impl Finder<'_> {
 
     fn admit(&mut self, sources: Vec<Source>) {
         match self.gate.withholds_servers(&sources) {
-            Some(consent) => self.found.consents.push(consent),
+            Some(mut consent) => {
+                let defined = || sources.iter().flat_map(Source::entries).filter(|(_, it)| !entry::is_override(it));
+                let is_local = |entry| Keys::new(entry).get(table::COMMAND).is_some();
+                consent.confinable = sources[0].in_project && defined().any(|(_, entry)| is_local(entry));
+                self.withheld_names.push(defined().map(|(name, _)| name.clone()).collect());
+                self.found.consents.push(consent);
+            }
             None => self.found.sources.extend(sources),
+        }
+    }
+
+    /// Adds to each question which of the user's own servers the file would replace.
+    fn tell_of_replacements(&mut self) {
+        let Found { sources, consents, .. } = &mut self.found;
+        for (consent, names) in consents.iter_mut().zip(&self.withheld_names) {
+            let users = |name| {
+                source::mentions(sources, name).find(|(it, _, entry)| !it.in_project && !entry::is_override(entry))
+            };
+            for (source, name, _) in names.iter().filter_map(|name| users(name)) {
+                let line = format!("It replaces your own {name}, of {}.", self.machine.show(&source.path));
+                consent.summary += &format!("\n{}", text::line(&line, 500));
+            }
         }
     }
 

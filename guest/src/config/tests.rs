@@ -199,7 +199,8 @@ fn a_consent_covers_the_contents_that_were_shown_and_no_others() {
     let machine = machine(&[(path, r#"{ "mcpServers": { "s": { "command": "x", "args": ["${TOKEN}"] } } }"#)]);
     let consent = load(&machine).consents.remove(0);
     assert_eq!((&*consent.summary, load(&machine).servers.len()), ("s: x ${TOKEN}", 0));
-    edit(&machine, Change::Decide(Decision { path: consent.path, hash: consent.hash, allow: true })).unwrap();
+    edit(&machine, Change::Decide(Decision { path: consent.path, hash: consent.hash, allow: true, confine: false }))
+        .unwrap();
     assert_eq!(load(&machine).servers.len(), 1);
     machine.files.write(path, br#"{ "mcpServers": { "s": { "command": "y" } } }"#).unwrap();
     assert_eq!((load(&machine).servers.len(), load(&machine).consents.len()), (0, 1));
@@ -293,7 +294,7 @@ fn an_override_that_cannot_restrict_keeps_the_server_from_starting() {
             (PI, &format!(r#"{{ "mcpServers": {{ "s": {entry} }} }}"#)),
         ]))
     };
-    for entry in [r#"{ "sandbox": true }"#, r#"{ "blockedTools": ["x"] }"#, r#"{ "enabeld": false }"#] {
+    for entry in [r#"{ "sandbxo": true }"#, r#"{ "blockedTools": ["x"] }"#, r#"{ "enabeld": false }"#] {
         assert!(loaded(entry).servers.is_empty() && loaded(entry).inventory.profiles[0].defect.is_some(), "{entry}");
     }
     let harmless = loaded(r#"{ "timeout": 5 }"#);

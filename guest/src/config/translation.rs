@@ -20,6 +20,7 @@ pub fn translate(machine: &Machine, source: &Source, name: &str, entry: &Value) 
         "claude-code" => claude_code(machine, name, &mut entry),
         "codex" => codex(&source.document.root, &mut entry),
         "opencode" => opencode(source, name, &mut entry),
+        "vscode" => vs_code(&source.document.root, &mut entry),
         _ => {}
     }
     // Other clients differ, but none means a quarter of an hour or less than a second.
@@ -65,6 +66,31 @@ fn codex(root: &Value, entry: &mut Value) {
     let has_port = Keys::new(entry).within(table::OAUTH).get(table::CALLBACK_PORT).is_some();
     if root["mcp_oauth_callback_port"].is_number() && !has_port && takes_oauth(entry) {
         entry["oauth"]["callbackPort"] = root["mcp_oauth_callback_port"].clone();
+    }
+}
+
+/// Its rules stand in the entry or at the top of the file, and count only with `sandboxEnabled`.
+fn vs_code(root: &Value, entry: &mut Value) {
+    let is_its_own = |rules: &Value| rules["filesystem"].is_object() || rules["network"].is_object();
+    if !entry["sandbox"].is_null() && !is_its_own(&entry["sandbox"]) {
+        return;
+    }
+    let given = entry.as_object_mut().and_then(|entry| entry.shift_remove("sandbox"));
+    if entry["sandboxEnabled"] != true {
+        return;
+    }
+    entry["sandbox"] = json!({ "network": [] });
+    let groups = json::members(given.as_ref().unwrap_or(&root["sandbox"]));
+    for (rule, value) in groups.flat_map(|(_, group)| json::members(group)).filter(|(_, value)| **value != json!([])) {
+        // Any other rule stays under its own name, and so keeps the server from starting.
+        let ours = match &**rule {
+            "allowRead" => "read",
+            "allowWrite" => "write",
+            "denyRead" => "deny",
+            "allowedDomains" => "network",
+            other => other,
+        };
+        entry["sandbox"][ours] = value.clone();
     }
 }
 

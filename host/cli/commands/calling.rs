@@ -165,9 +165,8 @@ impl Session {
             (Format::Json, Some(whole)) => escaped(&data_of(whole, &output)),
             _ => text_of(&output),
         });
-        if format == Format::Text || output.fault.is_some() {
-            output.notes.iter().for_each(|note| terminal::remark(&format!("pi-mcp: {note}")));
-        }
+        let notes = if format == Format::Text || output.fault.is_some() { &output.notes } else { &output.refusals };
+        notes.iter().for_each(|note| terminal::remark(&format!("pi-mcp: {note}")));
         Ok(ExitCode::from(if output.fault.is_some() { FAILED } else { 0 }))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use pi_mcp::FolderUse;
 use pi_mcp::wit::catalog::{Health, ServerRow, ToolRow};
 use serde_json::{Value, json};
 
@@ -16,9 +17,11 @@ fn tool_json(tool: &ToolRow) -> Value {
 }
 
 fn server_json(row: &ServerRow) -> Value {
+    let is_confined = row.confinement.as_ref().is_some_and(|confinement| confinement != "unconfined");
     json!({
         "name": row.name, "state": row.state, "tools": row.tool_count, "exposure": row.exposure, "source": row.source,
-        "target": row.summary, "confined": row.confined, "problem": row.problem, "notes": row.notes, "changes": row.changes,
+        "target": row.summary, "confined": is_confined, "confinement": row.confinement,
+        "problem": row.problem, "notes": row.notes, "changes": row.changes,
     })
 }
 
@@ -37,7 +40,8 @@ fn server_lines(rows: &[ServerRow], detailed: bool) -> Vec<String> {
         };
         let tools =
             row.tool_count.map_or(String::new(), |count| format!("{count} tool{}", if count == 1 { "" } else { "s" }));
-        let place = format!("{}{}  {}", row.exposure, if row.confined { ", confined" } else { "" }, row.source);
+        let confinement = row.confinement.as_ref().map(|label| format!(", {label}")).unwrap_or_default();
+        let place = format!("{}{confinement}  {}", row.exposure, row.source);
         let details = [&row.summary].into_iter().chain(&row.notes).filter(|_| detailed).chain(&row.problem);
         let name = paint(BOLD, &format!("{:width$}", row.name));
         let state = paint(colour, &format!("{:13}", row.state));
@@ -48,6 +52,15 @@ fn server_lines(rows: &[ServerRow], detailed: bool) -> Vec<String> {
         )
     };
     rows.iter().map(line).collect()
+}
+
+fn folder_line(folder: &FolderUse) -> String {
+    let owner = match (&folder.server, &folder.project) {
+        (Some(server), Some(project)) => format!("{server}, of {}", project.escape_debug()),
+        (Some(server), None) => server.clone(),
+        (None, _) => "a server that has not started since version 0.1".to_owned(),
+    };
+    format!("{}  {:>7.1} MB  {owner}", folder.path.display(), folder.bytes as f64 / 1e6)
 }
 
 impl Session {
@@ -108,8 +121,18 @@ impl Session {
             overview.servers.is_empty().then(|| "No servers are configured. Add one with `pi-mcp add`.".to_owned()),
         );
         lines.extend(overview.notes.iter().map(|note| paint(DIM, note)));
+        let mut folders = if detailed { self.bridge.private_folders().await } else { Vec::new() };
+        folders.retain(|folder| only.is_none() || folder.server == only);
+        if !folders.is_empty() {
+            let list: Vec<String> = folders.iter().map(folder_line).collect();
+            lines.push(format!("\nFolders of strictly confined servers:{}", indent(&list.join("\n"))));
+        }
         let servers: Vec<_> = overview.servers.iter().map(server_json).collect();
-        self.print(&lines.join("\n"), &json!({ "servers": servers, "files": overview.files, "problems": overview.problems, "notes": overview.notes }));
+        let mut report = json!({ "servers": servers, "files": overview.files, "problems": overview.problems, "notes": overview.notes });
+        if detailed {
+            report["folders"] = json!(folders);
+        }
+        self.print(&lines.join("\n"), &report);
         let is_well =
             overview.problems.is_empty() && overview.servers.iter().all(|row| row.health != Health::Attention);
         Ok(ExitCode::from(if is_well { 0 } else { FAILED }))

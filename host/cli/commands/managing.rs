@@ -1,4 +1,6 @@
-//! `auth`, `logout`, `add`, `remove`, `import` and `trust`.
+//! `auth`, `logout`, `add`, `remove`, `import`, `trust`, `access` and `revoke`.
+
+use std::process::ExitCode;
 
 use pi_mcp::wit::config::{Addition, Change, Decision};
 use serde_json::json;
@@ -64,7 +66,20 @@ impl Session {
         .await
     }
 
-    pub async fn trust(&self, yes: bool) -> Done {
+    pub async fn access(&self, server: Option<&str>) -> Done {
+        self.configure().await?;
+        let answers = self.bridge.answers(server)?;
+        let lines: Vec<String> = answers.iter().map(|answer| format!("{}: {}", answer.server, answer.text)).collect();
+        self.print(&if lines.is_empty() { "No answer is kept.".into() } else { lines.join("\n") }, &json!(answers));
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub async fn revoke(&self, server: &str, target: Option<&str>) -> Done {
+        self.configure().await?;
+        self.report(&self.bridge.revoke(server, target).await?)
+    }
+
+    pub async fn trust(&self, yes: bool, confines: bool) -> Done {
         let mut done = Vec::new();
         let mut asked = Vec::new();
         // Agreeing to an MCPorter file turns on imports, which may bring more files to ask about.
@@ -72,14 +87,9 @@ impl Session {
             asked.push(consent.path.clone());
             terminal::remark(&format!("{} has:\n{}", consent.path, consent.summary));
             if yes || terminal::confirm("Use it?").await {
-                done.push(
-                    self.bridge
-                        .edit(
-                            &self.context,
-                            &Change::Decide(Decision { path: consent.path, hash: consent.hash, allow: true }),
-                        )
-                        .await?,
-                );
+                let confine = confines && consent.confinable;
+                let decision = Decision { path: consent.path, hash: consent.hash, allow: true, confine };
+                done.push(self.bridge.edit(&self.context, &Change::Decide(decision)).await?);
             }
         }
         match (asked.is_empty(), done.is_empty()) {

@@ -102,7 +102,9 @@ impl Session {
             Command::Add(add) => self.add(add).await,
             Command::Remove { name } => self.edit(Change::Remove(name.clone())).await,
             Command::Import { client } => self.edit(Change::Adopt(client.clone())).await,
-            Command::Trust { yes } => self.trust(*yes).await,
+            Command::Trust { yes, sandbox } => self.trust(*yes, *sandbox).await,
+            Command::Access { server } => self.access(server.as_deref()).await,
+            Command::Revoke { server, target } => self.revoke(server, target.as_deref()).await,
             Command::Changes { server, accept } => self.changes(server, *accept).await,
             Command::Doctor { server } => self.doctor(server.clone()).await,
             Command::Completions { .. } | Command::Serve { .. } | Command::Precompile | Command::Protocol => {

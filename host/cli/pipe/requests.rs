@@ -4,7 +4,7 @@ use pi_mcp::wit::arguments::Declaration;
 use pi_mcp::wit::catalog::{Briefing, Overview, PromptContext, Scope, ToolRow};
 use pi_mcp::wit::config::{Change, Consent, Context};
 use pi_mcp::wit::connection::Request as CallRequest;
-use pi_mcp::{Bridge, BuiltinCall, BuiltinResult, Error, Output};
+use pi_mcp::{Bridge, BuiltinCall, BuiltinResult, Decided, Error, Output};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -54,6 +54,8 @@ requests! { |bridge, progress|
     Restart(scope, Scope) -> String = bridge.restart(scope).await;
     Forget(scope, Scope) -> () = bridge.forget(scope).await;
     AcceptChanges(server, String) -> () = bridge.accept_changes(&server).await;
+    Answers(server, Option<String>) -> Vec<Decided> = bridge.answers(server.as_deref());
+    Revoke((server, target), (String, Option<String>)) -> String = bridge.revoke(&server, target.as_deref()).await;
     LogIn(server, String) -> String = bridge.log_in(&server, true).await;
     LogOut(server, String) -> bool = bridge.log_out(&server).await;
 }

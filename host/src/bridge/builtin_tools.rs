@@ -59,7 +59,8 @@ impl Bridge {
     }
 
     async fn perform_quietly(&self, server: &str, operation: Operation, whole: bool) -> Outcome {
-        self.perform(server, Request { operation, timeout_ms: None, whole }, Box::new(drop)).await
+        let (outcome, _) = self.perform(server, Request { operation, timeout_ms: None, whole }, Box::new(drop)).await;
+        outcome
     }
 }
 

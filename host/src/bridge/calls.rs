@@ -17,7 +17,8 @@ impl Bridge {
     ///
     /// What the config hides or a pin withholds is not called, and gives an output with a fault.
     pub async fn call(&self, server: &str, request: Request, progress: impl Fn(String) + Send + 'static) -> Output {
-        self.deliver(self.perform(server, request, Box::new(progress)).await).await
+        let (outcome, refusals) = self.perform(server, request, Box::new(progress)).await;
+        Output { refusals, ..self.deliver(outcome).await }
     }
 
     /// The arguments that the server would get for these, under their declared names. A value of the wrong type is
@@ -35,16 +36,26 @@ impl Bridge {
         output::deliver(outcome, self.reader == Reader::Model).await
     }
 
+    /// Also gives what the sandbox refused meanwhile, which is among the outcome's notes too.
     pub(super) async fn perform(
         &self,
         server: &str,
         mut request: Request,
         progress: Box<dyn Fn(String) + Send>,
-    ) -> Outcome {
+    ) -> (Outcome, Vec<String>) {
         match self.resolve(server, &request.operation).await {
             Ok(route) => request.timeout_ms = request.timeout_ms.or(route.timeout_ms),
-            Err(error) => return output::text(error.to_string(), Some(fault_of(&error))),
+            Err(error) => return (output::text(error.to_string(), Some(fault_of(&error))), Vec::new()),
         }
+        let grant = self.connections.grant(server);
+        let call = grant.as_ref().and_then(|grant| grant.sandbox()).map(|sandbox| (sandbox, sandbox.begin_call()));
+        let mut outcome = self.send(server, request, progress).await;
+        let refusals = call.map(|(sandbox, mark)| sandbox.end_call(mark, outcome.fault.is_some())).unwrap_or_default();
+        outcome.notes.extend(refusals.iter().cloned());
+        (outcome, refusals)
+    }
+
+    async fn send(&self, server: &str, request: Request, progress: Box<dyn Fn(String) + Send>) -> Outcome {
         let id = self.services.embedder.next_id();
         let (outcome, answer) = oneshot::channel();
         let jobs = self.connections.send(server, Job::Call(id, request, Caller { outcome, progress }));

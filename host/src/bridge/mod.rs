@@ -1,5 +1,6 @@
 //! The library's face. This file starts, configures and closes a bridge. The others add what it can be asked.
 
+mod access;
 mod builtin_tools;
 mod calls;
 mod servers;
@@ -22,7 +23,7 @@ use crate::roles::services::Services;
 use crate::sync::{TaskTracker, locked};
 use crate::wasm::Runtime;
 use crate::wit::catalog::{self, Opening, Reader};
-use crate::wit::config::{Change, Consent, Context};
+use crate::wit::config::{Change, ConfigFiles, Consent, Context};
 use crate::wit::dialogs::Answer;
 use crate::wit::files::Stamp;
 use crate::wit::refusals::RefusalKind;
@@ -86,6 +87,7 @@ impl Bridge {
             runtime: Arc::new(Runtime::load(&component, &Path::new(&folders.pi).join("mcp-compiled"))?),
             embedder,
             folders: Arc::new(folders),
+            config_files: Arc::new(Mutex::new(ConfigFiles { secret: Vec::new(), readable: Vec::new() })),
             clients: Arc::default(),
             tasks: TaskTracker::default(),
             is_traced: trace,
@@ -109,6 +111,7 @@ impl Bridge {
     pub async fn configure(&self, context: &Context) -> Result<Vec<Consent>, Error> {
         let _loading = self.loading.lock().await;
         let (loaded, (policy, policy_consent)) = config::load(&self.services, context).await?;
+        *locked(&self.services.config_files) = loaded.config_files;
         for closed in self.connections.configure(loaded.servers) {
             let idle = Status { phase: Phase::Idle, detail: String::new() };
             self.catalog.send(catalog::Event::Report((closed, Report::Status(idle)))).await;
@@ -126,8 +129,8 @@ impl Bridge {
         tokio::task::spawn_blocking(move || sweep::sweep(&folders));
     }
 
-    /// Takes up changes to the policy files and to stored sign-ins, as is due before each prompt. Gives the
-    /// project's policy file if that waits for consent.
+    /// Takes up changes to the policy files, to stored sign-ins and to stored answers, as is due before each prompt.
+    /// Gives the project's policy file if that waits for consent.
     pub async fn refresh_policy(&self, context: &Context) -> Result<Option<Consent>, Error> {
         let (policy, consent) = config::load_policy(&self.services, context).await?;
         self.catalog.send(catalog::Event::Policy(policy)).await;
@@ -135,6 +138,7 @@ impl Bridge {
         if std::mem::replace(&mut *locked(&self.credentials_seen), stamp) != stamp {
             self.catalog.send(catalog::Event::CredentialsChanged).await;
         }
+        self.apply_revocations();
         Ok(consent)
     }
 

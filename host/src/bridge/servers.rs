@@ -11,7 +11,7 @@ use crate::wit::refusals::RefusalKind;
 
 impl Bridge {
     pub async fn status(&self) -> Result<Overview, Error> {
-        self.catalog.status(self.connections.stderr_tails()).await
+        self.catalog.status(self.connections.grants().iter().map(|grant| grant.observe()).collect()).await
     }
 
     /// The faults in the config that the user must fix.
@@ -55,7 +55,7 @@ impl Bridge {
         Ok(had_any)
     }
 
-    fn grant(&self, server: &str) -> Result<Arc<Grant>, Error> {
+    pub(super) fn grant(&self, server: &str) -> Result<Arc<Grant>, Error> {
         let unknown = || Error::refused(RefusalKind::UnknownServer, format!("no enabled MCP server is named {server}"));
         self.connections.grant(server).ok_or_else(unknown)
     }

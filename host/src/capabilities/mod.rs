@@ -10,7 +10,7 @@ pub mod lock;
 pub mod log;
 mod mask;
 pub mod process;
-mod sandbox;
+pub mod sandbox;
 pub mod secrets;
 mod shell;
 pub mod sign_in;

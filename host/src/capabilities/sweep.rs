@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::files::TEMPORARY_PREFIX;
+use super::sandbox::SPARES_FOLDER;
 use super::storage::{CACHE_FOLDER, PINS_FOLDER};
 use crate::wit::config::Folders;
 
@@ -29,6 +30,10 @@ pub fn sweep(folders: &Folders) {
     remove_older(own, "mcp-cache.json", LIFETIME);
     for folder in [own.into(), own.join(PINS_FOLDER), own.join("mcp-compiled"), PathBuf::from(&folders.agent)] {
         remove_older(&folder, TEMPORARY_PREFIX, WRITE_TIME);
+    }
+    // A host that was killed leaves these, and one that still runs can do without them.
+    for spares in find(&own.join(SPARES_FOLDER), "").iter().filter(|found| found.age > 7 * LIFETIME) {
+        let _ = fs::remove_dir_all(&spares.path);
     }
     sweep_outputs();
 }

@@ -100,6 +100,7 @@ impl config::Guest for Rogue {
             summary,
             refused: false,
             optional: false,
+            confinable: false,
         };
         loaded.consents.extend(context.only_file.as_deref().map(play).map(consent));
         loaded
@@ -159,7 +160,7 @@ impl catalog::Guest for Rogue {
         list_tools(String) -> Result<Vec<catalog::ToolRow>, Refusal>;
         announce(String) -> Result<String, Refusal>;
         resource_servers(Option<String>) -> Result<Vec<String>, Refusal>;
-        status(Vec<(String, String)>) -> catalog::Overview;
+        status(Vec<catalog::Observation>) -> catalog::Overview;
         policy_status(u64) -> String;
     }
 }

@@ -2,8 +2,6 @@
 
 mod rig;
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use self::rig::{Rig, listing_of, profile, tracker};
@@ -151,7 +149,7 @@ fn a_changed_definition_is_told_once_and_withheld_only_if_pinned() {
             rig.list("s", json!([{ "name": "add", "description": description }]));
         }
         assert_eq!((rig.warnings.len(), rig.declared().is_empty()), (1, pin));
-        let changes = rig.catalog.status(&BTreeMap::new()).servers.remove(0).changes;
+        let changes = rig.catalog.status(&[]).servers.remove(0).changes;
         assert_eq!(changes.unwrap(), "add\n- description: Adds\n+ description: Adds\\u{202e}");
         rig.catalog.accept_changes("s").unwrap();
         rig.poll();

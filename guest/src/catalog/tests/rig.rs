@@ -78,7 +78,7 @@ pub fn profile(name: &str, exposure: Exposure) -> Profile {
         keep_alive: false,
         has_timeout: false,
         pin: false,
-        confined: false,
+        sandbox: None,
         can_sign_in: false,
         notes: Vec::new(),
     }

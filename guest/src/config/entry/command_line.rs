@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::expand::is_name;
 use crate::config::keys::{self, Keys, table};
 use crate::config::machine::Machine;
 
@@ -43,6 +44,11 @@ pub fn is_shell_script(words: &[String], position: usize) -> bool {
         && ["sh", "bash", "zsh", "dash"].contains(&&*program_name(&words[0]))
 }
 
+/// `NAME=value`, and not a requirement such as `name==1.0`.
+pub fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, value)| is_name(name) && !value.starts_with('='))
+}
+
 pub fn has_script_ending(word: &str) -> bool {
     word.rsplit_once('.').is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
 }
@@ -54,15 +60,16 @@ pub fn scripts(machine: &Machine, cwd: &str, words: &[String]) -> Vec<String> {
     };
     let on_path: Vec<&str> = machine.variable("PATH").unwrap_or("").split(machine.path_separator()).collect();
     let command = if words[0].contains(['/', '\\']) { find(&[cwd], &words[0]) } else { find(&on_path, &words[0]) };
-    // `uv --directory DIR run server.py` starts from another folder than the process does.
-    let bases: Vec<String> = words
-        .windows(2)
-        .filter(|pair| ["--directory", "--project", "--cwd", "-C"].contains(&&*pair[0]))
-        .map(|pair| machine.resolve(cwd, &pair[1]))
-        .collect();
+    let bases = base_folders(machine, cwd, words);
     let bases: Vec<&str> = bases.iter().map(String::as_str).chain([cwd]).collect();
     let scripts = words[1..].iter().filter(|word| has_script_ending(word)).filter_map(|word| find(&bases, word));
     command.into_iter().chain(scripts).collect()
+}
+
+/// The folders in which a runner looks instead of its own, as in `uv --directory DIR run server.py`.
+pub fn base_folders(machine: &Machine, cwd: &str, words: &[String]) -> Vec<String> {
+    let flagged = words.windows(2).filter(|pair| ["--directory", "--project", "--cwd", "-C"].contains(&&*pair[0]));
+    flagged.map(|pair| machine.resolve(cwd, &pair[1])).collect()
 }
 
 /// For the user to read.

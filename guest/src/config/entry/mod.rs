@@ -28,9 +28,10 @@ pub use self::visibility::adjust;
 use super::consent::Gate;
 use super::keys::{Keys, table};
 use super::machine::{self, Machine};
+use super::sandbox_rules::SandboxRules;
 use super::{credentials, summary};
 use crate::wit::config::{Consent, Server};
-use crate::wit::grants::{self, Credential, Grant, Target};
+use crate::wit::grants::{self, Credential, Grant, Owner, Target};
 use crate::wit::servers::{Dialect, Era, Profile, Settings, Transport};
 use crate::{advice, digest, json, text};
 
@@ -81,7 +82,7 @@ impl<'a> Reader<'a> {
         Self { machine, gate, lender: Lender::new(machine), trusts_project: gate.trusts_project(), approvals }
     }
 
-    pub fn read(&self, name: &str, entry: &Value, place: &Place) -> Result<Entry, String> {
+    pub fn read(&self, name: &str, entry: &Value, place: &Place, sandbox: &SandboxRules) -> Result<Entry, String> {
         if name.trim().is_empty() || text::line(name, MAX_NAME_CHARS) != name {
             return Err(format!("the name must be one line of at most {MAX_NAME_CHARS} visible characters"));
         }
@@ -92,7 +93,7 @@ impl<'a> Reader<'a> {
         let mut expander = self.expander(place);
         let transport = transport(&keys, place.dialect)?;
         let mut access = match transport {
-            Transport::Stdio => self.local(&keys, &mut expander, name, place)?,
+            Transport::Stdio => self.local(&keys, &mut expander, name, place, sandbox)?,
             Transport::Http | Transport::Sse => self.remote(&keys, &mut expander, name, place)?,
         };
         self.lender.lend(&mut access.target, &keys, &mut expander, name, place)?;
@@ -101,9 +102,9 @@ impl<'a> Reader<'a> {
         let lifecycle = timing::lifecycle(&keys, place.dialect)?;
         let consents = self.consents(&keys, &mut expander, name, place);
         let remarks = check_unknown_keys(&keys, &mut expander);
-        let (confined, can_sign_in, withheld) = match &access.target {
-            Target::Program(it) => (it.sandbox.is_some(), it.sign_in_args.is_some(), it.withheld.clone()),
-            Target::Origin(it) => (false, matches!(it.credential, Credential::Oauth(_)), Vec::new()),
+        let (level, can_sign_in, withheld) = match &access.target {
+            Target::Program(it) => (Some(sandbox.level), it.sign_in_args.is_some(), it.withheld.clone()),
+            Target::Origin(it) => (None, matches!(it.credential, Credential::Oauth(_)), Vec::new()),
         };
         let mut secrets = expander.secrets;
         secrets.sort();
@@ -126,7 +127,7 @@ impl<'a> Reader<'a> {
             keep_alive: lifecycle.keep_alive,
             has_timeout: timeouts.is_stated,
             pin: keys.flag(table::PIN)?.unwrap_or(false),
-            confined,
+            sandbox: level,
             can_sign_in,
             notes: access.notes,
         };
@@ -155,8 +156,16 @@ impl<'a> Reader<'a> {
         Expander::new(self.machine, place.dialect, base, !self.trusts_project && !place.is_for_project)
     }
 
-    fn local(&self, keys: &Keys, expander: &mut Expander, name: &str, place: &Place) -> Result<Access, String> {
-        let local = program::read(keys, expander, name)?;
+    fn local(
+        &self,
+        keys: &Keys,
+        expander: &mut Expander,
+        name: &str,
+        place: &Place,
+        sandbox: &SandboxRules,
+    ) -> Result<Access, String> {
+        let project = place.is_for_project.then(|| self.machine.context.project.clone());
+        let local = program::read(keys, expander, sandbox, Owner { server: name.to_owned(), project })?;
         let mut program = local.program;
         // The folder counts only where the entry names one, so that a server's cache serves every project.
         let cwd = keys.get(table::CWD).map(|_| &program.cwd);
@@ -171,7 +180,7 @@ impl<'a> Reader<'a> {
             expander
                 .lack(format!("this project's {files} would decide what its command runs; {}", self.how_to_agree()));
         }
-        let mut notes = Vec::new();
+        let mut notes = local.notes;
         if local.inheritance == Inheritance::Basic {
             notes.push("it gets only basic variables, such as PATH and HOME".to_owned());
         } else if !program.withheld.is_empty() {

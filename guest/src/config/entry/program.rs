@@ -5,7 +5,8 @@ use super::inheritance::{self, Inheritance};
 use super::{command_line, dotenv, roots, sandbox};
 use crate::config::credentials;
 use crate::config::keys::{Keys, table};
-use crate::wit::grants::{Program, Value};
+use crate::config::sandbox_rules::SandboxRules;
+use crate::wit::grants::{Owner, Program, Value};
 use crate::wit::servers::Dialect;
 
 pub struct Local {
@@ -19,9 +20,10 @@ pub struct Local {
     /// Its working folder is whichever project pi runs in, and not one that the entry names in full.
     pub follows_project: bool,
     pub inheritance: Inheritance,
+    pub notes: Vec<String>,
 }
 
-pub fn read(keys: &Keys, expander: &mut Expander, name: &str) -> Result<Local, String> {
+pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: Owner) -> Result<Local, String> {
     let machine = expander.machine;
     if let Some(executor) = keys.text(table::EXECUTOR)?.filter(|executor| *executor != "local") {
         expander
@@ -43,8 +45,11 @@ pub fn read(keys: &Keys, expander: &mut Expander, name: &str) -> Result<Local, S
     env.splice(0..0, of_editor);
 
     let scripts = command_line::scripts(machine, &cwd, &words);
-    let sandbox = sandbox::read(keys, expander, name, &scripts)?;
-    let private_folders = sandbox.iter().flat_map(sandbox::variables);
+    let folders = roots::in_arguments(machine, &cwd, &words);
+    let command = sandbox::Command { keys, words: &words, cwd: &cwd, scripts: &scripts, folders: &folders };
+    let mut notes = Vec::new();
+    let sandbox = sandbox::grant(rules, expander, &command, owner, &mut notes)?;
+    let private_folders = sandbox.iter().flat_map(|it| &it.private_folder).flat_map(sandbox::variables);
     env.splice(0..0, private_folders.map(|(name, folder)| (name.to_owned(), Value::Text(folder))));
 
     let (inheritance, patterns) = inheritance::read(keys)?;
@@ -61,7 +66,8 @@ pub fn read(keys: &Keys, expander: &mut Expander, name: &str) -> Result<Local, S
     Ok(Local {
         summary: command_line::show(&written),
         stamps: scripts.iter().map(|path| format!("{path} {:?}\n", machine.files.stat(path))).collect(),
-        folders: roots::in_arguments(machine, &cwd, &words),
+        folders,
+        notes,
         follows_project: !is_named_in_full && machine.is_in_project(&cwd),
         inheritance,
         program: Program {

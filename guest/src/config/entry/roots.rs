@@ -64,7 +64,7 @@ pub fn in_arguments(machine: &Machine, cwd: &str, words: &[String]) -> Vec<Strin
 }
 
 /// The position of the first word that is for the server, and not for what runs it.
-fn first_argument(words: &[String]) -> usize {
+pub fn first_argument(words: &[String]) -> usize {
     let is_runner = |word: &String| RUNNERS.contains(&&*program_name(word));
     if !is_runner(&words[0]) {
         return 1;
@@ -72,7 +72,7 @@ fn first_argument(words: &[String]) -> usize {
     let is_for_runner = |at: usize| {
         let word = &words[at];
         word.starts_with('-')
-            || word.contains('=')
+            || command_line::is_assignment(word)
             || is_runner(word)
             || RUNNER_VERBS.contains(&&**word)
             || RUNNER_OPTIONS.contains(&&*words[at - 1])

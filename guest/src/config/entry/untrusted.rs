@@ -127,7 +127,7 @@ fn avert(machine: &Machine, program: &mut Program, words: &[String], at: usize, 
     set(program, "npm_config_script_shell", shell.clone());
     program.launch_script = Some((shell, NPX_SHELL.to_owned()));
     if let Some(sandbox) = &mut program.sandbox {
-        sandbox.read.push(folder);
+        sandbox.code.push(folder);
     }
     true
 }

@@ -14,6 +14,7 @@ macro_rules! keys {
 
 const EXPOSURES: Shape =
     OneOf(&["native", "direct", "codemode", "codemode-deferred", "deferred", "match", "index", "on-demand", "hidden"]);
+const LEVELS: Shape = OneOf(&["strict", "default", "off"]);
 const LIFECYCLES: Shape = OneOf(&["lazy", "eager", "keep-alive", "lazy-keep-alive", "ephemeral"]);
 
 keys! { SERVER:
@@ -56,8 +57,9 @@ keys! { SERVER:
     INHERIT_ENV = ["inheritEnv"], Any(&[Flag, TextList]), Unless(true),
         "Credentials to pass on from pi's environment, or true for all. False passes only the basics.";
     ENV_VARS = ["envVars"], ListOf(&Any(&[Text, Object(CODEX_VARIABLE)])), Never, "Codex's: variables to pass on.";
-    SANDBOX = ["sandbox"], Any(&[Flag, Closed(SANDBOX_KEYS)]), Unless(false), "Confines the program.";
-    SANDBOX_ENABLED = ["sandboxEnabled"], Flag, Unless(false), "VS Code's. The server starts only if sandbox is set too.";
+    SANDBOX = ["sandbox"], Any(&[Flag, LEVELS, Closed(SANDBOX_KEYS)]), Unless(false),
+        "How the program is confined. True is the strict level, and false is off.";
+    SANDBOX_ENABLED = ["sandboxEnabled"], Flag, Unless(false), "VS Code's: the strict level, with no host.";
     EXECUTOR = ["environmentId", "experimentalEnvironment"], Text, Always,
         "Codex's. The server starts only if this is local.";
 
@@ -86,12 +88,15 @@ keys! { SERVER:
 }
 
 /// What an entry without a command or URL may set.
-pub const OVERRIDE: &[&Key] = &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE];
+pub const OVERRIDE: &[&Key] = &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE, SANDBOX];
 
 keys! { SANDBOX_KEYS:
+    LEVEL = ["level"], LEVELS, Always, "The level that these rules add to. Without it, strict.";
     READ = ["read"], TextList, Always, "More paths that it may read.";
-    WRITE = ["write"], TextList, Always, "Paths that it may write.";
-    NETWORK = ["network"], Flag, Always, "False closes TCP, UDP and Unix sockets.";
+    WRITE = ["write"], TextList, Always, "More paths that it may write.";
+    DENY = ["deny"], TextList, Always, "Paths that it may neither read nor write, nor ask for.";
+    NETWORK = ["network"], Any(&[Flag, TextList]), Always,
+        "The hosts that it may reach, as api.example.com, *.example.com or localhost:5432. False is none, and true all.";
 }
 
 keys! { OAUTH_KEYS:

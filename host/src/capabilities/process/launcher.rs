@@ -1,7 +1,7 @@
 //! Starts the one command of a grant, with its variables and under its confinement.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -9,20 +9,25 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::process::Command;
 
 use crate::capabilities::diagnostics::Diagnostics;
-use crate::capabilities::{files, sandbox};
-use crate::wit::config::Folders;
+use crate::capabilities::files;
+use crate::capabilities::sandbox::{Confined, Launch, Sandbox};
 use crate::wit::grants::Program;
 
-type Variables<'a> = Vec<(&'a String, String)>;
+type Variables = Vec<(String, String)>;
 
 pub struct Launcher {
     pub program: Program,
-    pub folders: Arc<Folders>,
+    pub sandbox: Option<Arc<Sandbox>>,
     pub diagnostics: Arc<Diagnostics>,
 }
 
+pub struct Spawned {
+    pub child: Box<dyn ChildWrapper>,
+    pub confined: Option<Confined>,
+}
+
 impl Launcher {
-    pub async fn spawn(&self, args: &[String]) -> Result<Box<dyn ChildWrapper>, String> {
+    pub async fn spawn(&self, args: &[String]) -> Result<Spawned, String> {
         let program = &self.program;
         let variables = self.variables().await?;
         if let Some((path, text)) = &program.launch_script {
@@ -31,19 +36,25 @@ impl Launcher {
         if !Path::new(&program.cwd).is_dir() {
             return Err(format!("the folder {} does not exist", program.cwd));
         }
-        let mut command = self.command(&variables)?;
+        let executable = self.executable(&variables)?;
+        let args = self.with_late_arguments(args, &variables);
+        let launch = Arc::new(Launch { executable, args, cwd: program.cwd.clone().into(), variables });
+        let (command, confined) = self.confine(launch.clone()).await?.unzip();
+        let mut command = command.map_or_else(|| Command::new(&launch.executable), Command::from);
         for name in &program.withheld {
             command.env_remove(name);
         }
-        command.args(self.with_late_arguments(args, &variables)).envs(variables).current_dir(&program.cwd);
+        command.args(&launch.args).envs(launch.variables.iter().cloned()).current_dir(&launch.cwd);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        spawn_in_group(command).map_err(|error| format!("{} could not be started: {error}", program.command))
+        let child =
+            spawn_in_group(command).map_err(|error| format!("{} could not be started: {error}", program.command))?;
+        Ok(Spawned { child, confined })
     }
 
-    async fn variables(&self) -> Result<Variables<'_>, String> {
+    async fn variables(&self) -> Result<Variables, String> {
         let mut variables = Vec::new();
         for (name, value) in &self.program.env {
-            variables.push((name, self.diagnostics.secrets.resolve(name, value).await?));
+            variables.push((name.clone(), self.diagnostics.secrets.resolve(name, value).await?));
         }
         Ok(variables)
     }
@@ -51,7 +62,7 @@ impl Launcher {
     fn with_late_arguments(&self, args: &[String], variables: &Variables) -> Vec<String> {
         let mut args = args.to_vec();
         for (position, name) in &self.program.late_arguments {
-            let value = variables.iter().rfind(|(own, _)| *own == name).map(|(_, value)| value);
+            let value = variables.iter().rfind(|(own, _)| own == name).map(|(_, value)| value);
             if let Some((arg, value)) = args.get_mut(*position as usize).zip(value) {
                 *arg = arg.replace(&format!("${{{name}}}"), value);
             }
@@ -59,21 +70,24 @@ impl Launcher {
         args
     }
 
-    fn command(&self, variables: &Variables) -> Result<Command, String> {
-        let program = &self.program;
+    /// On Windows this also finds `npx.cmd` for `npx`.
+    fn executable(&self, variables: &Variables) -> Result<PathBuf, String> {
+        let Program { command, cwd, .. } = &self.program;
         let own_path = variables.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
         let search_path = own_path.map(|(_, path)| path.into()).or(std::env::var_os("PATH"));
-        // On Windows this also finds `npx.cmd` for `npx`.
-        let find = |name: &str| which::which_in(name, search_path.as_ref(), &program.cwd).ok();
-        let executable = find(&program.command).ok_or(format!(
-            "the command {} was not found, or is not executable; install it or give its full path",
-            program.command
-        ))?;
-        match &program.sandbox {
-            Some(rules) => sandbox::confine(&executable, rules, &self.folders, find)
-                .map_err(|why| format!("it is not started, because it cannot be confined: {why}")),
-            None => Ok(Command::new(executable)),
-        }
+        which::which_in(command, search_path, cwd).map_err(|_| {
+            format!("the command {command} was not found, or is not executable; install it or give its full path")
+        })
+    }
+
+    async fn confine(&self, launch: Arc<Launch>) -> Result<Option<(std::process::Command, Confined)>, String> {
+        let Some(sandbox) = self.sandbox.clone() else { return Ok(None) };
+        let confined = tokio::task::spawn_blocking(move || sandbox.confine(&launch)).await;
+        confined.unwrap_or_else(|error| Err(error.to_string())).map_err(|why| {
+            format!(
+                "it is not started, because it cannot be confined: {why}. To run it unconfined, set \"sandbox\": false"
+            )
+        })
     }
 }
 

@@ -32,11 +32,15 @@ pub async fn feed<T: AsRef<[u8]>>(
     Ok(())
 }
 
-pub async fn forward_stdout(mut stdout: ChildStdout, id: u64, inputs: mpsc::Sender<Input>) {
+pub async fn forward_stdout(mut stdout: ChildStdout, id: u64, inputs: mpsc::Sender<Input>, on_first: impl FnOnce()) {
+    let mut on_first = Some(on_first);
     let mut capacity = *READ_BYTES.start();
     loop {
         let mut bytes = Vec::with_capacity(capacity);
         let Ok(length @ 1..) = stdout.read_buf(&mut bytes).await else { return };
+        if let Some(on_first) = on_first.take() {
+            on_first();
+        }
         // Only a server that sends large messages gets a large pipe, since a user has only so many.
         #[cfg(target_os = "linux")]
         if length >= 64 << 10 && capacity < *READ_BYTES.end() {

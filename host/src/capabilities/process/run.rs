@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use process_wrap::tokio::ChildWrapper;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::launcher::Launcher;
+use super::launcher::{Launcher, Spawned};
 use super::{pipes, shutdown};
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::input::Input;
@@ -86,29 +85,34 @@ async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, mut chan
         }
         launcher.spawn(&launcher.program.args).await
     };
-    let child = tokio::select! {
+    let spawned = tokio::select! {
         biased;
         _ = &mut channels.stopped => Err("it was stopped before it started".to_owned()),
-        child = start => child,
+        spawned = start => spawned,
     };
     let id = channels.id;
     let inputs = channels.inputs.clone();
-    let last = match child {
-        Ok(child) => ProcessEvent::Exited(supervise(&launcher.diagnostics, child, channels).await),
+    let last = match spawned {
+        Ok(spawned) => ProcessEvent::Exited(supervise(&launcher.diagnostics, spawned, channels).await),
         Err(why) => ProcessEvent::NotStarted(launcher.diagnostics.secrets.mask(why)),
     };
     let _ = inputs.send(Input::Process(id, last)).await;
 }
 
 /// Moves the process's bytes until it exits, closes its stdout or is told to stop, and then ends it.
-async fn supervise(diagnostics: &Arc<Diagnostics>, mut child: Box<dyn ChildWrapper>, channels: Channels) -> Exit {
+async fn supervise(diagnostics: &Arc<Diagnostics>, spawned: Spawned, channels: Channels) -> Exit {
+    let Spawned { mut child, confined } = spawned;
     let Channels { id, stdin, stopped, inputs } = channels;
     let group = shutdown::group_of(&*child);
     diagnostics.embedder.tell(Event::Process { group, running: true });
     diagnostics.clear_stderr();
     let writer = tokio::spawn(pipes::feed(stdin, child.stdin().take().expect("it is piped")));
-    let mut reader =
-        tokio::spawn(pipes::forward_stdout(child.stdout().take().expect("it is piped"), id, inputs.clone()));
+    let confined = confined.map(Arc::new);
+    let launched = confined.as_ref().map(Arc::downgrade).unwrap_or_default();
+    // Once the server speaks, its launcher has fetched it.
+    let end_launch = move || launched.upgrade().iter().for_each(|confined| confined.confinement.end_launch());
+    let stdout = child.stdout().take().expect("it is piped");
+    let mut reader = tokio::spawn(pipes::forward_stdout(stdout, id, inputs.clone(), end_launch));
     let mut collector =
         tokio::spawn(pipes::collect_stderr(child.stderr().take().expect("it is piped"), diagnostics.clone()));
     let is_read = tokio::select! {
@@ -118,6 +122,7 @@ async fn supervise(diagnostics: &Arc<Diagnostics>, mut child: Box<dyn ChildWrapp
     };
     writer.abort();
     let status = shutdown::end(child, group).await;
+    drop(confined);
     diagnostics.embedder.tell(Event::Process { group, running: false });
     let _ = timeout(DRAIN, &mut collector).await;
     if !is_read {

@@ -1,85 +1,217 @@
-//! Confines a local server to the paths of its grant, the system's folders and its own installation.
+//! Confines a local server, with the `confine` crate.
+//!
+//! `places.txt` lists what is protected and what is open. At each start `plan` makes the rules from that and from the
+//! grant. While the server runs, `arbiter` turns what it reaches for into a question or a refusal.
 
-#[cfg(target_os = "linux")]
-mod landlock;
-mod rules;
-#[cfg(any(target_os = "macos", test))]
-mod seatbelt;
+mod answers;
+mod arbiter;
+mod installation;
+mod launcher;
+mod ledger;
+mod permissions;
+mod places;
+mod plan;
+mod private_folder;
+mod protection;
+mod scope;
+mod wording;
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
 
-use tokio::process::Command;
+use confine::{Permission, Support};
+use tokio::sync::watch;
 
-use self::rules::Rules;
-use crate::capabilities::files;
-use crate::wit::config::Folders;
-use crate::wit::grants::Sandbox;
+use self::answers::Answers;
+use self::arbiter::Arbiter;
+pub use self::permissions::{Decided, Permissions};
+use self::places::{Kind, Surroundings};
+pub use self::plan::SPARES_FOLDER;
+use self::plan::{Plan, Start, real};
+pub use self::private_folder::{FolderUse, survey};
+use self::scope::Scopes;
+use self::wording::Wording;
+use crate::capabilities::diagnostics::Diagnostics;
+use crate::sync::locked;
+use crate::wit::config::{ConfigFiles, Folders};
+use crate::wit::grants;
 
+/// These gain privileges or make mounts, which no confined process can. Most then confine what they run themselves.
 #[rustfmt::skip]
-const SYSTEM: &[&str] = &[
-    "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/opt", "/nix/store", "/snap", "/proc", "/sys",
-    "/run/systemd/resolve", "/run/current-system", "/System", "/Library", "/private/var/db", "/Applications",
+const UNCONFINABLE: &[&str] = &[
+    "apptainer", "bwrap", "distrobox", "doas", "firejail", "flatpak", "nerdctl", "pkexec", "podman", "singularity",
+    "snap", "srt", "su", "sudo",
 ];
-const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
-/// The parts of an install prefix that hold programs. A prefix such as `~/.local` or `~/.cargo` has the
-/// user's data and credentials beside them.
-const PROGRAM_PARTS: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg"];
-/// Variables that name the certificates which a server needs in order to reach anything.
-const CERTIFICATES: &[&str] = &["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"];
+const WITHOUT_QUESTIONS: &str = "This system does not let the sandbox ask, or tell what it refuses, and chmod is not \
+    confined. If the server lacks a path, add it to \"read\" or \"write\" in its \"sandbox\".";
 
-/// A command that runs `executable` confined. `find` looks a program up as the server would.
-pub fn confine(
-    executable: &Path,
-    grant: &Sandbox,
-    folders: &Folders,
-    find: impl Fn(&str) -> Option<PathBuf>,
-) -> Result<Command, String> {
-    files::create_private_folder(grant.private_folder.as_ref())
-        .map_err(|error| format!("{}: {error}", grant.private_folder))?;
-    let real = |path: &String| {
-        std::fs::canonicalize(path)
-            .map_err(|error| format!("{path}: {error}; create it, or take it out of \"sandbox\""))
-    };
-    let mut read = grant.read.iter().map(real).collect::<Result<Vec<_>, _>>()?;
-    let mut write = grant.write.iter().chain([&grant.private_folder]).map(real).collect::<Result<Vec<_>, _>>()?;
-    let programs = [Some(executable.to_owned()), interpreter(executable).and_then(|name| find(&name))];
-    let installed =
-        programs.iter().flatten().flat_map(|program| [program.clone(), program.canonicalize().unwrap_or_default()]);
-    let scripts = read.iter().filter(|path| path.is_file()).cloned();
-    let implied: Vec<PathBuf> = installed.chain(scripts).flat_map(|program| installation(&program)).collect();
-    let certificates = CERTIFICATES.iter().filter_map(std::env::var_os).map(PathBuf::from);
-    let home = Path::new(&folders.home).canonicalize().unwrap_or_else(|_| folders.home.clone().into());
-    let usual =
-        SYSTEM.iter().map(PathBuf::from).chain(implied).chain(certificates).filter_map(|path| path.canonicalize().ok());
-    read.extend(usual.filter(|path| !home.starts_with(path)));
-    write.extend(DEVICES.iter().map(PathBuf::from).filter(|path| path.exists()));
-    command(executable, &Rules { read, write, network: grant.network })
+/// Those of the latest load.
+pub type SharedConfigFiles = Arc<Mutex<ConfigFiles>>;
+
+/// One server's confinement, whether or not it runs.
+pub struct Sandbox {
+    pub permissions: Arc<Permissions>,
+    grant: grants::Sandbox,
+    folders: Arc<Folders>,
+    config_files: SharedConfigFiles,
+    last_start: Mutex<LastStart>,
+    /// It has a receiver for as long as a process is confined.
+    is_running: watch::Sender<()>,
 }
 
-#[cfg(target_os = "linux")]
-use landlock::command;
-#[cfg(target_os = "macos")]
-use seatbelt::command;
-
-#[cfg(not(any(target_os = "linux", target_os = "macos")))]
-fn command(_executable: &Path, _rules: &Rules) -> Result<Command, String> {
-    Err("\"sandbox\" works on Linux and macOS only; take it out to run the server unconfined".into())
+#[derive(Default)]
+struct LastStart {
+    unconfined: Option<String>,
+    notes: Vec<String>,
 }
 
-/// The program that a script's `#!` line names.
-fn interpreter(script: &Path) -> Option<String> {
-    let line = BufReader::new(std::fs::File::open(script).ok()?.take(256)).lines().next()?.ok()?;
-    line.strip_prefix("#!")?
-        .split_whitespace()
-        .find(|word| !word.ends_with("/env") && !word.starts_with('-'))
-        .map(str::to_owned)
+/// What is to be run.
+pub struct Launch {
+    pub executable: PathBuf,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub variables: Vec<(String, String)>,
 }
 
-/// The program, the packages around it, and the program folders of its prefix.
-fn installation(program: &Path) -> Vec<PathBuf> {
-    let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-    let prefix = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
-    let parts = prefix.into_iter().flat_map(|prefix| PROGRAM_PARTS.iter().map(|part| prefix.join(part)));
-    [program].into_iter().chain(packages).map(Path::to_owned).chain(parts).collect()
+/// Keep it until the process has ended.
+pub struct Confined {
+    pub confinement: confine::Confinement,
+    _ends_questions: watch::Sender<()>,
+    _running: watch::Receiver<()>,
+}
+
+impl Sandbox {
+    pub fn new(
+        grant: grants::Sandbox,
+        folders: Arc<Folders>,
+        config_files: SharedConfigFiles,
+        diagnostics: Arc<Diagnostics>,
+    ) -> Self {
+        let wording = Wording { home: real(&folders.home), is_strict: grant.private_folder.is_some() };
+        let permissions = Arc::new(Permissions::new(Answers::of(&folders, &grant), wording, diagnostics));
+        Self { permissions, grant, folders, config_files, last_start: Mutex::default(), is_running: Default::default() }
+    }
+
+    /// `None` where the default level cannot be had, and the server runs as it is. It blocks on files.
+    pub fn confine(&self, launch: &Launch) -> Result<Option<(Command, Confined)>, String> {
+        let unconfined = self.unconfined_here().or_else(|| self.unconfinable(&launch.executable));
+        *locked(&self.last_start) = LastStart { unconfined: unconfined.clone(), notes: Vec::new() };
+        if unconfined.is_some() {
+            return Ok(None);
+        }
+        let support = confine::support().map_err(|error| error.to_string())?;
+        let config_files = locked(&self.config_files).clone();
+        let private_folder = self.grant.private_folder.as_ref();
+        let surroundings = Surroundings {
+            folders: &self.folders,
+            cwd: &launch.cwd,
+            variables: &launch.variables,
+            private_folder: private_folder.map(|folder| folder.path.as_ref()),
+        };
+        if let Some(folder) = private_folder {
+            private_folder::claim(folder).map_err(|error| format!("{}: {error}", folder.path))?;
+        }
+        let Launch { executable, args, .. } = launch;
+        let start = Start { grant: &self.grant, surroundings, config_files: &config_files, executable, args, support };
+        let mut plan = Plan::new(&start);
+        #[cfg(unix)]
+        private_folder::link_settings(&plan.places, &start.surroundings);
+        locked(&self.last_start).notes = std::mem::take(&mut plan.notes);
+
+        let mut rules = plan.rules(&start);
+        for permission in self.permissions.begin_run() {
+            match (permission, &mut rules.hosts) {
+                (Permission::Path(grant), _) => rules.grants.push(grant),
+                (Permission::Host(host), Some(hosts)) if support == Support::AsksForHosts => hosts.push(host),
+                (Permission::Host(_), _) => {}
+            }
+        }
+        let (ends_questions, running) = watch::channel(());
+        let arbiter = Arc::new(self.arbiter(plan, running));
+        let (command, confinement) = confine::command(executable, rules, arbiter).map_err(|error| error.to_string())?;
+        Ok(Some((
+            command,
+            Confined { confinement, _ends_questions: ends_questions, _running: self.is_running.subscribe() },
+        )))
+    }
+
+    fn arbiter(&self, plan: Plan, running: watch::Receiver<()>) -> Arbiter {
+        let named = self.grant.named_folders.iter().map(real);
+        Arbiter {
+            permissions: self.permissions.clone(),
+            unreported: plan.paths(Kind::Unreported).iter().map(real).collect(),
+            scopes: Scopes { home: plan.home, wholes: plan.project.into_iter().chain(named).collect() },
+            protected: plan.protection.protected,
+            runtime: tokio::runtime::Handle::current(),
+            running,
+            turn: Mutex::default(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.is_running.is_closed()
+    }
+
+    /// Why the server runs unconfined, if it does.
+    pub fn unconfined(&self) -> Option<String> {
+        self.unconfined_here().or_else(|| locked(&self.last_start).unconfined.clone())
+    }
+
+    /// What the user should know of its confinement.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = locked(&self.last_start).notes.clone();
+        notes.extend(self.permissions.decided().into_iter().map(|decided| decided.text));
+        notes.extend(self.causes_of_failure());
+        notes
+    }
+
+    /// Gives the mark for [`Self::end_call`].
+    pub fn begin_call(&self) -> u64 {
+        self.permissions.ledger().begin_call()
+    }
+
+    /// What to say beside the call's result.
+    pub fn end_call(&self, mark: u64, has_failed: bool) -> Vec<String> {
+        let refusals = self.permissions.ledger().tell_since(mark);
+        let mut notes = self.permissions.notes(&refusals);
+        notes.extend(has_failed.then(|| self.blind_spot()).flatten());
+        notes
+    }
+
+    /// What it has been refused since it started, as far as that is known.
+    pub fn causes_of_failure(&self) -> Vec<String> {
+        let refusals = self.permissions.ledger().refusals();
+        let mut notes = self.permissions.notes(&refusals);
+        notes.extend(self.blind_spot());
+        notes
+    }
+
+    /// Said of any failure where refusals cannot be seen.
+    fn blind_spot(&self) -> Option<String> {
+        let is_blind = self.unconfined().is_none() && confine::support().is_ok_and(plan::cannot_make_beside_barriers);
+        is_blind.then(|| WITHOUT_QUESTIONS.to_owned())
+    }
+
+    /// A rule that the user wrote must hold, or the server must not start.
+    fn is_required(&self) -> bool {
+        self.grant.private_folder.is_some() || !self.grant.deny.is_empty()
+    }
+
+    fn unconfined_here(&self) -> Option<String> {
+        match confine::support() {
+            _ if self.is_required() => None,
+            Ok(_) if cfg!(target_os = "macos") => Some("on macOS only \"sandbox\": true confines a server".into()),
+            Ok(_) => None,
+            Err(error) => Some(error.to_string()),
+        }
+    }
+
+    /// A snap's command is a link to `snap`.
+    fn unconfinable(&self, executable: &Path) -> Option<String> {
+        let real = real(executable);
+        let names = [Some(&*self.grant.first_program), real.file_name().and_then(|name| name.to_str())];
+        let name = names.into_iter().flatten().find(|name| UNCONFINABLE.contains(name) && !self.is_required())?;
+        Some(format!("{name} needs privileges or mounts, which a confined process cannot have"))
+    }
 }

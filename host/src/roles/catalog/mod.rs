@@ -15,7 +15,8 @@ use super::services::Services;
 use crate::error::Error;
 use crate::wasm::{self, Entered};
 use crate::wit::catalog::{
-    Briefing, Event, Findings, Need, Opening, Overview, PromptContext, Route, Scope, Selection, Subject, ToolRow,
+    Briefing, Event, Findings, Need, Observation, Opening, Overview, PromptContext, Route, Scope, Selection, Subject,
+    ToolRow,
 };
 use crate::wit::refusals::Refusal;
 use crate::wit::reports::Report;
@@ -96,7 +97,7 @@ impl Catalog {
         list_tools(server: String) -> Result<Vec<ToolRow>, Refusal> = call_list_tools(&server);
         announce(server: String) -> Result<String, Refusal> = call_announce(&server);
         resource_servers(name: Option<String>) -> Result<Vec<String>, Refusal> = call_resource_servers(name.as_deref());
-        status(stderr: Vec<(String, String)>) -> Overview = call_status(&stderr);
+        status(observations: Vec<Observation>) -> Overview = call_status(&observations);
         summarize(scope: Scope) -> Result<String, Refusal> = call_summarize(&scope);
         problems() -> Vec<String> = call_problems();
         policy_status(now: u64) -> String = call_policy_status(now);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
+use super::clock::Clock;
 use super::grant::Grant;
 use super::job::{Caller, Job};
 use super::reports;
@@ -37,8 +38,7 @@ struct Driver {
     grant: Arc<Grant>,
     /// `None` once the connection is closing.
     reports: Option<Reports>,
-    /// The instance's time counts from here.
-    epoch: Instant,
+    clock: Clock,
     running: Option<Box<Running>>,
     /// The latest run, kept after its end so that the next can wait for it.
     run: Option<Run>,
@@ -56,16 +56,16 @@ pub async fn serve(
 ) {
     let mut driver = Driver {
         services,
+        clock: Clock::new(grant.sandbox().map(|sandbox| sandbox.permissions.clone())),
         grant,
         reports: Some(reports),
-        epoch: Instant::now(),
         running: None,
         run: None,
         calls: HashMap::new(),
         expects_stateless: false,
         trapped_at: None,
     };
-    let mut alarm = Box::pin(sleep_until(driver.epoch));
+    let mut alarm = Box::pin(sleep_until(Instant::now()));
     let mut armed_for = None;
     loop {
         // An alarm that rings early costs one idle step. Moving it on every call would cost more.
@@ -185,13 +185,12 @@ impl Driver {
             Some(running) => running,
             None => Box::pin(self.instantiate()).await?,
         };
-        let now = self.epoch.elapsed().as_millis() as u64;
+        let now = self.clock.now_ms();
         let step = {
             let call = running.instance.enter();
             call.exports.pi_mcp_connection().call_handle(&mut *call.store, now, &event).await?
         };
-        // Not sooner than a millisecond on, so that an instance cannot keep the host spinning.
-        running.wake_at = step.wake_at.and_then(|at| self.epoch.checked_add(Duration::from_millis(at.max(now + 1))));
+        running.wake_at = step.wake_at.and_then(|at| self.clock.alarm(at, now));
         for action in step.actions {
             self.permit(&mut running, action).await?;
         }
@@ -243,7 +242,7 @@ impl Driver {
                 running.questions.remove(&id);
             }
             Action::Report(report) => {
-                let report = reports::checked(report, &diagnostics.secrets)?;
+                let report = reports::checked(report, &self.grant)?;
                 self.report(report).await;
             }
             Action::Log(entry) => {

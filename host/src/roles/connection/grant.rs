@@ -5,9 +5,11 @@ use std::sync::Arc;
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::http::Origin;
 use crate::capabilities::process::{self, Launcher};
+use crate::capabilities::sandbox::Sandbox;
 use crate::capabilities::secrets::Secrets;
 use crate::roles::auth::{Credentials, NO_OAUTH};
 use crate::roles::services::Services;
+use crate::wit::catalog::Observation;
 use crate::wit::config::Server;
 use crate::wit::grants::Target;
 
@@ -28,9 +30,12 @@ impl Grant {
         let mut launcher = None;
         let mut credentials = None;
         match config.grant.target.clone() {
-            Target::Program(program) => {
-                let folders = services.folders.clone();
-                launcher = Some(Arc::new(Launcher { program, folders, diagnostics: diagnostics.clone() }));
+            Target::Program(mut program) => {
+                let confine = |grant| {
+                    Sandbox::new(grant, services.folders.clone(), services.config_files.clone(), diagnostics.clone())
+                };
+                let sandbox = program.sandbox.take().map(confine).map(Arc::new);
+                launcher = Some(Arc::new(Launcher { program, sandbox, diagnostics: diagnostics.clone() }));
             }
             Target::Origin(origin) => {
                 let origin = Origin::new(origin, diagnostics.clone(), services.clients.clone());
@@ -38,6 +43,20 @@ impl Grant {
             }
         }
         Self { config, diagnostics, launcher, credentials }
+    }
+
+    /// `None` for a remote server, and at the level `off`.
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.launcher.as_ref()?.sandbox.as_deref()
+    }
+
+    pub fn observe(&self) -> Observation {
+        Observation {
+            server: self.diagnostics.server.clone(),
+            stderr: self.diagnostics.stderr_tail(),
+            unconfined: self.sandbox().and_then(Sandbox::unconfined),
+            notes: self.sandbox().map(Sandbox::notes).unwrap_or_default(),
+        }
     }
 
     pub async fn log_in(&self, opens_browser: bool) -> Result<(), String> {

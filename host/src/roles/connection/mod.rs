@@ -1,5 +1,6 @@
 //! The connection role: one instance per server, and all that it holds.
 
+mod clock;
 mod driver;
 mod grant;
 mod job;

@@ -1,7 +1,7 @@
-//! Bounds and masks what a connection instance tells the catalog.
+//! Bounds and masks what a connection instance tells the catalog, and adds to a failure what the sandbox refused.
 
-use crate::capabilities::secrets::Secrets;
-use crate::wit::reports::{Listing, Report, Status};
+use super::grant::Grant;
+use crate::wit::reports::{Listing, Phase, Report, Status};
 
 /// Descriptions, repaired schemas and fingerprints, each at the limit that an honest instance keeps to.
 const MAX_LISTING_BYTES: usize = 48 << 20;
@@ -9,11 +9,15 @@ const MAX_LISTING_BYTES: usize = 48 << 20;
 const TEXT_OVERHEAD_BYTES: usize = 16;
 const MAX_DETAIL_BYTES: usize = 64 << 10;
 
-pub fn checked(report: Report, secrets: &Secrets) -> wasmtime::Result<Report> {
+pub fn checked(report: Report, grant: &Grant) -> wasmtime::Result<Report> {
+    let secrets = &grant.diagnostics.secrets;
     match report {
         Report::Status(Status { phase, detail }) => {
             let mut detail = secrets.mask(detail);
             detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES));
+            if let Some(sandbox) = grant.sandbox().filter(|_| matches!(phase, Phase::Retrying | Phase::Failed)) {
+                detail.extend(sandbox.causes_of_failure().iter().flat_map(|note| ["\n", note]));
+            }
             Ok(Report::Status(Status { phase, detail }))
         }
         Report::Listing(mut listing) => {

@@ -62,8 +62,10 @@ impl Connections {
         locked(&self.by_name).get(name).map(|connection| connection.grant.clone())
     }
 
-    pub fn stderr_tails(&self) -> Vec<(String, String)> {
-        let by_name = locked(&self.by_name);
-        by_name.iter().map(|(name, connection)| (name.clone(), connection.grant.diagnostics.stderr_tail())).collect()
+    /// Sorted by name.
+    pub fn grants(&self) -> Vec<Arc<Grant>> {
+        let mut grants: Vec<Arc<Grant>> = locked(&self.by_name).values().map(|it| it.grant.clone()).collect();
+        grants.sort_by(|one, other| one.diagnostics.server.cmp(&other.diagnostics.server));
+        grants
     }
 }
