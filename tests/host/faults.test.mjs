@@ -46,7 +46,7 @@ test("a server gets time to end after TERM", async (t) => {
 /** Each file that the host writes, and the order that has it written. The files are large, so a write takes a while. */
 const WRITES = {
   "~/.pi/mcp-consents.json": (host) =>
-    host.request({ Edit: [host.context, { Decide: { path: "p", hash: "h", allow: true } }] }),
+    host.request({ Edit: [host.context, { Decide: { path: "p", hash: "h", allow: true, confine: false } }] }),
   "~/.pi/agent/mcp-auth.json": (host) => host.request({ LogOut: "s" }),
   [FLAT_FILE]: (host) =>
     host.request({ Edit: [host.context, { Set: { server: "s", key: "pin", value_json: "true", in_project: false } }] }),

@@ -29,6 +29,20 @@ test("a project cannot bring its own consent beside a moved agent folder", async
   assert.doesNotMatch(await listedWithConsentIn(t, ".", { PI_CODING_AGENT_DIR: ".agent" }), /^p /m);
 });
 
+test("a confined server's folder is carried over, and stays its own after an edit", async (t) => {
+  const entry = (...more) => ({ s: { command: "sh", args: ["-c", 'cat "$TMPDIR/a" >&2', ...more], sandbox: true } });
+  t.machine.write({ [FLAT_FILE]: entry(), "~/.pi/mcp-sandbox/594bb1bfac8eb109/a": "kept" });
+  holds((await t.cli(["doctor"])).stdout, "kept");
+  t.machine.write({ [FLAT_FILE]: entry("edited") });
+  assert.match((await t.cli(["doctor"])).stdout, /kept[\s\S]*594bb1bfac8eb109 +0.0 MB +s$/m);
+});
+
+test("a stored answer still holds", async (t) => {
+  const answers = { '["s","x",null]': [{ read: t.machine.path("~/.aws") }, { connect: { host: "a.test", port: 1 } }] };
+  t.machine.write({ [FLAT_FILE]: { s: { command: "x" } }, "~/.pi/mcp-access/answers.json": answers });
+  holds((await t.cli(["access"])).stdout, "s: always allowed to read ~/.aws", "to connect to a.test:1");
+});
+
 test("a stored pin still fits its tool, and still shows a change", async (t) => {
   const server = await t.http({ tools: { t: { description: "Another" } }, instructions: "Not pinned then" });
   t.machine.write({

@@ -4,18 +4,25 @@ import { once } from "node:events";
 import { HOST } from "./cli.mjs";
 import { onLines } from "./waiting.mjs";
 
-/** Resolves once the config is read. `wrapper` is a command line that runs the host, and `answer(question)` is the user. */
+/**
+ * Resolves once the config is read. `wrapper` is a command line that runs the host, `user` the ID that it runs under,
+ * and `answer(question)` is the person at the keyboard.
+ */
 export async function startHost(
   machine,
   {
     env,
     wrapper = [],
+    program = HOST,
+    user,
     answer = () => "Dismissed",
     context = { project: machine.cwd, supplied: [], surface: "Pi" },
   } = {},
 ) {
-  const [program, ...args] = [...wrapper, HOST, "serve"];
-  const child = spawn(program, args, {
+  const [command, ...args] = [...wrapper, program, "serve"];
+  const child = spawn(command, args, {
+    uid: user,
+    gid: user,
     cwd: machine.cwd,
     env: { ...machine.env, ...env },
     stdio: ["pipe", "pipe", "inherit"],

@@ -9,7 +9,7 @@ use super::document::{self, Document, JSONC};
 use super::entry::{self, Place, Reader};
 use super::machine::Machine;
 use super::source::{self, Source, identity, mentions};
-use super::{confinement, sources, translation};
+use super::{confinement, sources, translation, variables};
 use crate::wit::config::{Addition, Change, Decision, Setting};
 use crate::wit::servers::Dialect;
 use crate::{json, text};
@@ -300,7 +300,7 @@ fn as_ours(mut entry: Value) -> Value {
             .as_str()
             .and_then(|text| text.strip_prefix("${")?.strip_suffix('}'))
             .map(|name| name.trim_start_matches("env:"));
-        if let Some(name) = name.filter(|name| entry::is_name(name)) {
+        if let Some(name) = name.filter(|name| variables::is_name(name)) {
             *value = json!(format!("${{{name}:-}}"));
         }
     }

@@ -22,6 +22,7 @@ mod source;
 mod sources;
 mod summary;
 mod translation;
+mod variables;
 
 #[cfg(test)]
 mod tests;

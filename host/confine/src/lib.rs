@@ -10,6 +10,8 @@ mod hosts;
 pub mod links;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 mod rules;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
@@ -21,9 +23,9 @@ pub use arbiter::{Arbiter, Permission, Reach, Refusal};
 pub use hosts::Host;
 #[cfg(target_os = "linux")]
 pub use linux::{Confinement, command, support};
-pub use rules::{Access, Barrier, Grant, Launcher, Rules};
 #[cfg(target_os = "macos")]
-pub use seatbelt::{Confinement, command, support};
+pub use macos::{Confinement, command, support};
+pub use rules::{Access, Barrier, Grant, Launcher, Rules};
 pub use support::{Error, Support};
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 pub use unsupported::{Confinement, command, support};

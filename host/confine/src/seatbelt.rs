@@ -1,10 +1,8 @@
-//! Confinement on macOS, through `sandbox-exec`.
+//! Rules as a Seatbelt profile, in the arguments of `sandbox-exec`.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-#[cfg(target_os = "macos")]
-pub use self::system::{Confinement, command, support};
 use crate::rules::{Access, Rules};
 
 const BASE: &str = r#"(version 1)
@@ -23,44 +21,8 @@ const NETWORK: &str = r#"(allow network* (local ip) (remote ip))
   (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 "#;
 
-#[cfg(target_os = "macos")]
-mod system {
-    use std::path::Path;
-    use std::process::Command;
-    use std::sync::Arc;
-
-    use crate::arbiter::Arbiter;
-    use crate::rules::Rules;
-    use crate::support::{Error, Support};
-
-    const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
-
-    pub struct Confinement;
-
-    impl Confinement {
-        pub fn end_launch(&self) {}
-    }
-
-    pub fn support() -> Result<Support, Error> {
-        match Path::new(SANDBOX_EXEC).exists() {
-            true => Ok(Support::Enforces),
-            false => Err(Error::Unsupported("this macOS has no sandbox-exec")),
-        }
-    }
-
-    pub fn command(program: &Path, rules: Rules, _arbiter: Arc<dyn Arbiter>) -> Result<(Command, Confinement), Error> {
-        support()?;
-        if rules.hosts.as_ref().is_some_and(|hosts| !hosts.is_empty()) {
-            return Err(Error::HostsUnsupported);
-        }
-        let mut command = Command::new(SANDBOX_EXEC);
-        command.args(super::arguments(&rules)).arg("--").arg(program);
-        Ok((command, Confinement))
-    }
-}
-
 /// Paths go in as parameters, so that no path is ever read as part of the profile.
-fn arguments(rules: &Rules) -> Vec<OsString> {
+pub fn arguments(rules: &Rules) -> Vec<OsString> {
     let mut clauses: Vec<(&Path, u8, &str)> = Vec::new();
     for barrier in &rules.barriers {
         let clause = if barrier.access == Access::Write { "deny file-write*" } else { "deny file-read* file-write*" };

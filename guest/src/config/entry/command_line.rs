@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::expand::is_name;
 use crate::config::keys::{self, Keys, table};
 use crate::config::machine::Machine;
+use crate::config::variables::is_name;
 
 /// Files whose change means new code. A database named on the command line must not count.
 const SCRIPT_ENDINGS: [&str; 15] =

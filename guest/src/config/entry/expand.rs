@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::launchers;
 use crate::config::machine::Machine;
+use crate::config::variables::is_name;
 use crate::config::{credentials, document};
 use crate::text;
 use crate::wit::grants::{ShellCommand, Value};
@@ -25,11 +26,6 @@ pub struct Expander<'a> {
     pub files: Vec<(String, String)>,
     /// What could not be filled in. Any of these keeps the server from starting.
     pub missing: Vec<String>,
-}
-
-pub fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl<'a> Expander<'a> {

@@ -20,7 +20,6 @@ use serde_json::Value;
 
 use self::borrowed::Lender;
 use self::expand::Expander;
-pub use self::expand::is_name;
 use self::inheritance::Inheritance;
 pub use self::place::Place;
 pub use self::untrusted::Influence;

@@ -69,7 +69,8 @@ pub fn grant(
 fn own_words(words: &[String]) -> Vec<String> {
     let script = (0..words.len()).find(|&at| command_line::is_shell_script(words, at));
     let inner = script.map_or_else(|| words.to_vec(), |at| launchers::words_of_script(&words[at]));
-    let only_starts = |word: &String| command_line::is_assignment(word) || ["env", "exec"].contains(&&*program_name(word));
+    let only_starts =
+        |word: &String| command_line::is_assignment(word) || ["env", "exec"].contains(&&*program_name(word));
     let own: Vec<String> = inner.into_iter().skip_while(only_starts).collect();
     if own.is_empty() { words.to_vec() } else { own }
 }
