@@ -25,7 +25,7 @@ pub use hosts::Host;
 pub use linux::{Confinement, command, support};
 #[cfg(target_os = "macos")]
 pub use macos::{Confinement, command, support};
-pub use rules::{Access, Barrier, Grant, Launcher, Rules};
+pub use rules::{Access, Barrier, Grant, Launcher, Rules, is_within};
 pub use support::{Error, Support};
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 pub use unsupported::{Confinement, command, support};

@@ -1,8 +1,10 @@
 //! Follows the symbolic links in a path that need not exist.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
@@ -13,9 +15,47 @@ pub struct Resolved {
     pub links: Vec<PathBuf>,
 }
 
-/// `None` if the links form a loop. `path` is absolute.
-pub fn resolve(path: &Path) -> Option<Resolved> {
-    resolve_with(path, true, |link| fs::read_link(link).ok())
+/// Resolves many paths, and looks at each file on their way once.
+#[derive(Default)]
+pub struct Resolver(RefCell<HashMap<OsString, Node>>);
+
+#[derive(Clone, PartialEq)]
+enum Node {
+    Link(PathBuf),
+    Missing,
+    Other,
+}
+
+impl Resolver {
+    /// `None` if the links form a loop. `path` is absolute.
+    pub fn resolve(&self, path: &Path) -> Option<Resolved> {
+        resolve_with(path, true, |path| if let Node::Link(target) = self.node(path) { Some(target) } else { None })
+    }
+
+    /// A path whose links form a loop stays as it is.
+    pub fn real(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.resolve(path.as_ref()).map_or_else(|| path.as_ref().to_owned(), |resolved| resolved.path)
+    }
+
+    /// For a real path.
+    pub fn exists(&self, path: &Path) -> bool {
+        self.node(path) != Node::Missing
+    }
+
+    fn node(&self, path: &Path) -> Node {
+        let mut nodes = self.0.borrow_mut();
+        if let Some(node) = nodes.get(path.as_os_str()) {
+            return node.clone();
+        }
+        let is_in_missing = path.parent().is_some_and(|folder| nodes.get(folder.as_os_str()) == Some(&Node::Missing));
+        let node = match (!is_in_missing).then(|| fs::read_link(path)) {
+            Some(Ok(target)) => Node::Link(target),
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Node::Other,
+            _ => Node::Missing,
+        };
+        nodes.insert(path.into(), node.clone());
+        node
+    }
 }
 
 /// `target_of` gives `None` for anything but a link.

@@ -62,7 +62,7 @@ impl Rules {
     /// The barrier that stands in the way, if one does.
     pub fn barrier(&self, path: &Path, access: Access) -> Option<&Barrier> {
         let rank = |barrier: &Barrier| (length(&barrier.path), barrier.is_final);
-        let around = self.barriers.iter().filter(|barrier| barrier.access <= access && path.starts_with(&barrier.path));
+        let around = self.barriers.iter().filter(|barrier| barrier.access <= access && is_within(path, &barrier.path));
         let nearest = around.max_by_key(|barrier| rank(barrier))?;
         let is_lifted = self.nearest_grant(path, access).is_some_and(|grant| (grant, false) >= rank(nearest));
         (!is_lifted).then_some(nearest)
@@ -70,14 +70,14 @@ impl Rules {
 
     /// The barriers inside a folder that no grant lifts.
     pub fn barriers_within(&self, folder: &Path, access: Access) -> impl Iterator<Item = &Barrier> {
-        let is_inside = move |path: &Path| length(path) > length(folder) && path.starts_with(folder);
+        let is_inside = move |path: &Path| length(path) > length(folder) && is_within(path, folder);
         let inside = self.barriers.iter().filter(move |barrier| barrier.access <= access && is_inside(&barrier.path));
         inside.filter(move |barrier| !self.is_lifted(barrier, access))
     }
 
     /// Whether a folder must be made before something that may be written can be.
     pub fn leads_to_writable(&self, folder: &Path) -> bool {
-        self.grants.iter().any(|grant| grant.access == Access::Write && grant.path.starts_with(folder))
+        self.grants.iter().any(|grant| grant.access == Access::Write && is_within(&grant.path, folder))
     }
 
     fn is_lifted(&self, barrier: &Barrier, access: Access) -> bool {
@@ -87,9 +87,16 @@ impl Rules {
 
     /// The length of its path.
     fn nearest_grant(&self, path: &Path, access: Access) -> Option<usize> {
-        let around = self.grants.iter().filter(|grant| grant.access >= access && path.starts_with(&grant.path));
+        let around = self.grants.iter().filter(|grant| grant.access >= access && is_within(path, &grant.path));
         around.map(|grant| length(&grant.path)).max()
     }
+}
+
+/// `Path::starts_with` for real paths. It is many times quicker, and a start asks it thousands of times.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    let folder = folder.as_os_str().as_encoded_bytes();
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder);
+    rest.is_some_and(|rest| folder == b"/" || matches!(rest, [] | [b'/', ..]))
 }
 
 fn length(path: &Path) -> usize {

@@ -11,8 +11,6 @@ const SYS_SETXATTRAT: libc::c_long = 463;
 const SYS_REMOVEXATTRAT: libc::c_long = 466;
 /// A socket's type without its flags.
 const TYPE_MASK: i32 = 0xf;
-/// The first Landlock that keeps signals inside.
-const SIGNAL_SCOPE_ABI: i64 = 6;
 
 pub fn program(support: Support, limits_network: bool) -> Vec<sock_filter> {
     let mut cases = vec![
@@ -28,7 +26,7 @@ pub fn program(support: Support, limits_network: bool) -> Vec<sock_filter> {
     if support >= Support::AsksForPaths {
         cases.extend(files());
         cases.push(Notify.on(libc::SYS_mount));
-        if probe::landlock_abi() >= SIGNAL_SCOPE_ABI {
+        if probe::is_linux_6_12() {
             cases.push(Allow.on(libc::SYS_kill).if_equal(1, 0));
             cases.push(Notify.on(libc::SYS_kill));
         }

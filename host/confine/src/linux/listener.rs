@@ -12,10 +12,16 @@ use rustix::net::{
     recvmsg, sendmsg,
 };
 
+use super::probe;
+
 /// The caller and the broker then take turns on one processor, which is several times quicker (Linux 6.6).
 const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: usize = 1;
 
-pub struct Listener(OwnedFd);
+pub struct Listener {
+    descriptor: OwnedFd,
+    /// Before Linux 6.11 a receive blocks for ever once the last process has ended, so each needs a `poll` first.
+    wakes_at_the_end: bool,
+}
 
 #[derive(Clone, Copy)]
 pub struct Notification {
@@ -56,10 +62,14 @@ pub fn receive(socket: UnixStream) -> Option<(Listener, i32)> {
     let receive = || recvmsg(&socket, &mut [IoSliceMut::new(&mut process)], &mut control, RecvFlags::CMSG_CLOEXEC);
     rustix::io::retry_on_intr(receive).ok()?;
     let Some(RecvAncillaryMessage::ScmRights(mut descriptors)) = control.drain().next() else { return None };
-    let listener = Listener(descriptors.next()?);
+    let listener = Listener { descriptor: descriptors.next()?, wakes_at_the_end: probe::is_linux_6_12() };
     // SAFETY: this request takes its flags by value.
     unsafe {
-        libc::ioctl(listener.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+        libc::ioctl(
+            listener.descriptor.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+            SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP,
+        )
     };
     Some((listener, i32::from_ne_bytes(process)))
 }
@@ -67,15 +77,13 @@ pub fn receive(socket: UnixStream) -> Option<(Listener, i32)> {
 impl Listener {
     /// Blocks. `None` once every process under the filter has ended.
     pub fn next(&self) -> Option<Notification> {
+        let mut must_poll = !self.wakes_at_the_end;
         loop {
-            let mut ready = [PollFd::new(&self.0, PollFlags::IN)];
-            rustix::io::retry_on_intr(|| poll(&mut ready, None)).ok()?;
-            if ready[0].revents().contains(PollFlags::HUP) {
+            if must_poll && self.has_ended() {
                 return None;
             }
             // SAFETY: it is plain data, and the kernel demands that it be zero.
             let mut received: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-            // It fails if the caller has been interrupted since.
             if self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut received).is_ok() {
                 return Some(Notification {
                     id: received.id,
@@ -84,7 +92,15 @@ impl Listener {
                     arguments: received.data.args,
                 });
             }
+            // The caller has been interrupted, or was the last.
+            must_poll = true;
         }
+    }
+
+    /// Blocks until that, or a call.
+    fn has_ended(&self) -> bool {
+        let mut ready = [PollFd::new(&self.descriptor, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut ready, None)).is_err() || ready[0].revents().contains(PollFlags::HUP)
     }
 
     /// Whether the caller still waits, so that its number has not gone to another thread.
@@ -120,7 +136,7 @@ impl Listener {
 
     fn control<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<(), Errno> {
         // SAFETY: each caller passes the type that its request takes.
-        match unsafe { libc::ioctl(self.0.as_raw_fd(), request, std::ptr::from_mut(argument)) } {
+        match unsafe { libc::ioctl(self.descriptor.as_raw_fd(), request, std::ptr::from_mut(argument)) } {
             ..0 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
             _ => Ok(()),
         }

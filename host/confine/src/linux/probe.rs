@@ -23,7 +23,12 @@ pub fn support() -> Result<Support, Error> {
     }
 }
 
-pub fn landlock_abi() -> i64 {
+/// Or later. Its Landlock is the first to keep signals inside.
+pub fn is_linux_6_12() -> bool {
+    landlock_abi() >= 6
+}
+
+fn landlock_abi() -> i64 {
     const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
     // SAFETY: with this flag the call touches no memory.
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, LANDLOCK_CREATE_RULESET_VERSION) }

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use confine::links::Resolver;
 use confine::{Permission, Support};
 use tokio::sync::watch;
 
@@ -28,7 +29,7 @@ use self::arbiter::Arbiter;
 pub use self::permissions::{Decided, Permissions};
 use self::places::{Kind, Surroundings};
 pub use self::plan::SPARES_FOLDER;
-use self::plan::{Plan, Start, real};
+use self::plan::{Plan, Start};
 pub use self::private_folder::{FolderUse, survey};
 use self::scope::Scopes;
 use self::wording::Wording;
@@ -88,7 +89,8 @@ impl Sandbox {
         config_files: SharedConfigFiles,
         diagnostics: Arc<Diagnostics>,
     ) -> Self {
-        let wording = Wording { home: real(&folders.home), is_strict: grant.private_folder.is_some() };
+        let wording =
+            Wording { home: Resolver::default().real(&folders.home), is_strict: grant.private_folder.is_some() };
         let permissions = Arc::new(Permissions::new(Answers::of(&folders, &grant), wording, diagnostics));
         Self { permissions, grant, folders, config_files, last_start: Mutex::default(), is_running: Default::default() }
     }
@@ -113,7 +115,15 @@ impl Sandbox {
             private_folder::claim(folder).map_err(|error| format!("{}: {error}", folder.path))?;
         }
         let Launch { executable, args, .. } = launch;
-        let start = Start { grant: &self.grant, surroundings, config_files: &config_files, executable, args, support };
+        let start = Start {
+            grant: &self.grant,
+            surroundings,
+            config_files: &config_files,
+            executable,
+            args,
+            support,
+            links: Resolver::default(),
+        };
         let mut plan = Plan::new(&start);
         #[cfg(unix)]
         private_folder::link_settings(&plan.places, &start.surroundings);
@@ -128,7 +138,7 @@ impl Sandbox {
             }
         }
         let (ends_questions, running) = watch::channel(());
-        let arbiter = Arc::new(self.arbiter(plan, running));
+        let arbiter = Arc::new(self.arbiter(plan, &start.links, running));
         let (command, confinement) = confine::command(executable, rules, arbiter).map_err(|error| error.to_string())?;
         Ok(Some((
             command,
@@ -136,11 +146,11 @@ impl Sandbox {
         )))
     }
 
-    fn arbiter(&self, plan: Plan, running: watch::Receiver<()>) -> Arbiter {
-        let named = self.grant.named_folders.iter().map(real);
+    fn arbiter(&self, plan: Plan, links: &Resolver, running: watch::Receiver<()>) -> Arbiter {
+        let named = self.grant.named_folders.iter().map(|folder| links.real(folder));
         Arbiter {
             permissions: self.permissions.clone(),
-            unreported: plan.paths(Kind::Unreported).iter().map(real).collect(),
+            unreported: plan.paths(Kind::Unreported).iter().map(|path| links.real(path)).collect(),
             scopes: Scopes { home: plan.home, wholes: plan.project.into_iter().chain(named).collect() },
             protected: plan.protection.protected,
             runtime: tokio::runtime::Handle::current(),
@@ -209,7 +219,7 @@ impl Sandbox {
 
     /// A snap's command is a link to `snap`.
     fn unconfinable(&self, executable: &Path) -> Option<String> {
-        let real = real(executable);
+        let real = executable.canonicalize().ok()?;
         let names = [Some(&*self.grant.first_program), real.file_name().and_then(|name| name.to_str())];
         let name = names.into_iter().flatten().find(|name| UNCONFINABLE.contains(name) && !self.is_required())?;
         Some(format!("{name} needs privileges or mounts, which a confined process cannot have"))

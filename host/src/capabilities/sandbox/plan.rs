@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use confine::{Access, Grant, Host, Rules, Support, links};
+use confine::links::Resolver;
+use confine::{Access, Grant, Host, Rules, Support};
 
 use super::places::{Kind, Place, Surroundings};
 use super::protection::Protection;
@@ -20,28 +21,28 @@ pub struct Start<'a> {
     pub executable: &'a Path,
     pub args: &'a [String],
     pub support: Support,
+    pub links: Resolver,
 }
 
 /// Its paths are real ones.
-pub struct Plan {
+pub struct Plan<'a> {
+    links: &'a Resolver,
     pub home: PathBuf,
     pub project: Option<PathBuf>,
     pub places: Vec<Place>,
-    pub protection: Protection,
+    pub protection: Protection<'a>,
     grants: Vec<Grant>,
     /// The entry's rules that were left out, and why.
     pub notes: Vec<String>,
 }
 
-pub fn real(path: impl AsRef<Path>) -> PathBuf {
-    links::resolve(path.as_ref()).map_or_else(|| path.as_ref().to_owned(), |resolved| resolved.path)
-}
-
-impl Plan {
-    pub fn new(start: &Start) -> Self {
+impl<'a> Plan<'a> {
+    pub fn new(start: &'a Start) -> Self {
+        let links = &start.links;
         let grant = start.grant;
-        let home = real(&start.surroundings.folders.home);
-        let project = grant.project.as_ref().map(real).filter(|project| !home.starts_with(project));
+        let home = links.real(&start.surroundings.folders.home);
+        let project =
+            grant.project.as_ref().map(|project| links.real(project)).filter(|project| !home.starts_with(project));
         let places = start.surroundings.places();
         let mut config_files = start.config_files.clone();
         if cannot_make_beside_barriers(start.support) {
@@ -50,10 +51,10 @@ impl Plan {
             config_files.secret.retain(is_outside);
             config_files.readable.retain(is_outside);
         }
-        let protection = Protection::new(&home, &places, &config_files, &grant.deny);
-        let mut plan = Self { home, project, places, protection, grants: Vec::new(), notes: Vec::new() };
+        let protection = Protection::new(links, &home, &places, &config_files, &grant.deny);
+        let mut plan = Self { links, home, project, places, protection, grants: Vec::new(), notes: Vec::new() };
         match &grant.private_folder {
-            Some(folder) => plan.open_strict_level(real(&folder.path)),
+            Some(folder) => plan.open_strict_level(links.real(&folder.path)),
             None => plan.open_default_level(start.args),
         }
         plan.open_installation(start);
@@ -74,7 +75,7 @@ impl Plan {
             is_strict: start.grant.private_folder.is_some(),
             launcher: launcher::of(&start.grant.first_program, &self.places, &start.surroundings),
             stand_ins: self.protection.stand_ins.clone(),
-            spares: files::create_private_folder(&spares).ok().map(|()| real(spares)),
+            spares: files::create_private_folder(&spares).ok().map(|()| self.links.real(spares)),
         }
     }
 
@@ -86,7 +87,7 @@ impl Plan {
         self.open("/".into(), Access::Write);
         let is_named = |word: &str| args.iter().any(|arg| arg.split(['/', '@']).any(|part| part == word));
         let own = self.places.iter().filter(|place| place.kind == Kind::Own && is_named(place.words));
-        for path in own.map(|place| real(&place.path)).collect::<Vec<_>>() {
+        for path in own.map(|place| self.links.real(&place.path)).collect::<Vec<_>>() {
             self.open(path, Access::Write);
         }
         for path in self.paths(Kind::Open) {
@@ -102,7 +103,7 @@ impl Plan {
     fn open_strict_level(&mut self, private_folder: PathBuf) {
         self.open(private_folder, Access::Write);
         for path in self.paths(Kind::Writable) {
-            self.open(real(path), Access::Write);
+            self.open(self.links.real(path), Access::Write);
         }
         for path in [self.paths(Kind::Readable), self.paths(Kind::Linked)].concat().iter().chain(&self.project.clone())
         {
@@ -118,7 +119,7 @@ impl Plan {
         let mut programs: Vec<PathBuf> = start.grant.code.iter().map(PathBuf::from).collect();
         programs.push(start.executable.to_owned());
         programs.extend(installation::interpreter(start.executable).and_then(find));
-        programs.extend(programs.iter().map(real).collect::<Vec<_>>());
+        programs.extend(programs.iter().map(|program| self.links.real(program)).collect::<Vec<_>>());
         programs.sort();
         programs.dedup();
         let mut paths: Vec<PathBuf> = programs.iter().flat_map(|program| installation::of_program(program)).collect();
@@ -126,14 +127,14 @@ impl Plan {
         paths.extend(searched.flat_map(|folder| installation::of_search_folder(&folder)));
         paths.sort();
         paths.dedup();
-        for path in paths.iter().filter(|path| path.exists()) {
+        for path in paths.iter().filter(|path| start.links.exists(&start.links.real(path))) {
             self.open_implied(path, Access::Read);
         }
     }
 
     /// Opens what the entry does not name. That is never the home folder, or a protected place as a whole.
     fn open_implied(&mut self, written: &Path, access: Access) {
-        let path = real(written);
+        let path = self.links.real(written);
         let is_protected = self.protection.around(&path, access).any(|it| it.barrier.path == path);
         if !is_protected && !self.home.starts_with(&path) && !self.protection.is_entered_by_link(written, &path, access)
         {
@@ -143,10 +144,11 @@ impl Plan {
 
     /// A link that a project or the server could have made must not move a rule elsewhere.
     fn open_as_written(&mut self, grant: &Sandbox) {
-        let changeable: Vec<PathBuf> = grant.write.iter().map(real).chain(self.project.clone()).collect();
+        let writable = grant.write.iter().map(|path| self.links.real(path));
+        let changeable: Vec<PathBuf> = writable.chain(self.project.clone()).collect();
         let read = grant.read.iter().map(|path| (path, Access::Read));
         for (written, access) in read.chain(grant.write.iter().map(|path| (path, Access::Write))) {
-            let Some(resolved) = links::resolve(written.as_ref()) else { continue };
+            let Some(resolved) = self.links.resolve(written.as_ref()) else { continue };
             let leaves = |area: &PathBuf| {
                 resolved.links.iter().any(|link| link.starts_with(area)) && !resolved.path.starts_with(area)
             };
@@ -170,7 +172,7 @@ impl Plan {
     /// A name with an ending is taken for a file, which the server's own code must make.
     fn make_folders(&self, grant: &Sandbox) {
         let usual = self.paths(Kind::MadeFirst).into_iter().filter(|_| grant.private_folder.is_none());
-        let written = grant.write.iter().map(real).filter(|path| path.extension().is_none());
+        let written = grant.write.iter().map(|path| self.links.real(path)).filter(|path| path.extension().is_none());
         for folder in usual.chain(written.filter(|path| self.grants.iter().any(|it| it.path == *path))) {
             let _ = std::fs::create_dir_all(folder);
         }

@@ -55,8 +55,8 @@ pub fn link_settings(places: &[Place], surroundings: &Surroundings) {
         let link = Path::new(&surroundings.variable(variable).unwrap_or_default()).join(rest);
         // The server may have put a link of its own on the way.
         let is_inside = |private: &Path| {
-            let real = link.parent().and_then(confine::links::resolve);
-            real.zip(private.canonicalize().ok()).is_some_and(|(real, private)| real.path.starts_with(private))
+            let links = confine::links::Resolver::default();
+            link.parent().is_some_and(|folder| links.real(folder).starts_with(links.real(private)))
         };
         if let Some(folder) = link.parent().filter(|_| surroundings.private_folder.is_some_and(is_inside)) {
             let _ = files::create_private_folder(folder).and_then(|()| std::os::unix::fs::symlink(&place.path, &link));

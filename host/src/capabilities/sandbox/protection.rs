@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use confine::{Access, Barrier, links};
+use confine::links::Resolver;
+use confine::{Access, Barrier, is_within};
 
 use super::places::{Kind, Place};
 use crate::wit::config::ConfigFiles;
@@ -20,7 +21,8 @@ pub struct Protected {
     pub words: &'static str,
 }
 
-pub struct Protection {
+pub struct Protection<'a> {
+    links: &'a Resolver,
     home: PathBuf,
     pub protected: Vec<Protected>,
     /// Each with the access that it refuses, and its links not followed.
@@ -28,11 +30,17 @@ pub struct Protection {
     pub stand_ins: Vec<(PathBuf, Vec<u8>)>,
 }
 
-impl Protection {
+impl<'a> Protection<'a> {
     /// `home` is a real path.
-    pub fn new(home: &Path, places: &[Place], config_files: &ConfigFiles, denied: &[String]) -> Self {
+    pub fn new(
+        links: &'a Resolver,
+        home: &Path,
+        places: &[Place],
+        config_files: &ConfigFiles,
+        denied: &[String],
+    ) -> Self {
         let mut protection =
-            Self { home: home.to_owned(), protected: Vec::new(), as_written: Vec::new(), stand_ins: Vec::new() };
+            Self { links, home: home.to_owned(), protected: Vec::new(), as_written: Vec::new(), stand_ins: Vec::new() };
         for Place { kind, words, path, .. } in places {
             match kind {
                 Kind::Credentials | Kind::RunsLater | Kind::Sealed | Kind::Unasked => {
@@ -58,7 +66,7 @@ impl Protection {
     }
 
     fn add(&mut self, path: &Path, kind: Kind, words: &'static str) {
-        let Some(resolved) = links::resolve(path) else { return };
+        let Some(resolved) = self.links.resolve(path) else { return };
         let access = if kind == Kind::RunsLater { Access::Write } else { Access::Read };
         self.as_written.push((path.to_owned(), access));
         // A link on the way could be replaced by one that leads elsewhere.
@@ -81,7 +89,8 @@ impl Protection {
 
     /// The files that a folder's entries link to, as a manager of dotfiles leaves them.
     fn linked_files(&self, folder: &Path) -> Vec<PathBuf> {
-        let entries = folder.starts_with(&self.home).then(|| fs::read_dir(folder).ok()).flatten().into_iter().flatten();
+        let may_have_links = is_within(folder, &self.home) && self.links.exists(folder);
+        let entries = may_have_links.then(|| fs::read_dir(folder).ok()).flatten().into_iter().flatten();
         let links = entries.flatten().take(MAX_INNER_LINKS).filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
         let targets = links.filter_map(|link| link.path().canonicalize().ok());
         // The links in a folder of programs lead into installations, which their tools must update.
@@ -106,12 +115,12 @@ impl Protection {
 
     /// Whether a link on the way from `written` to `real` leads into a protected place.
     pub fn is_entered_by_link(&self, written: &Path, real: &Path, access: Access) -> bool {
-        let is_meant = self.as_written.iter().any(|(path, least)| *least <= access && written.starts_with(path));
-        written != real && !is_meant && self.around(real, access).next().is_some()
+        let is_meant = || self.as_written.iter().any(|(path, least)| *least <= access && written.starts_with(path));
+        written != real && self.around(real, access).next().is_some() && !is_meant()
     }
 
     pub fn around(&self, path: &Path, access: Access) -> impl Iterator<Item = &Protected> {
-        self.protected.iter().filter(move |it| it.barrier.access <= access && path.starts_with(&it.barrier.path))
+        self.protected.iter().filter(move |it| it.barrier.access <= access && is_within(path, &it.barrier.path))
     }
 }
 

@@ -48,7 +48,11 @@ pub fn open_how(request: &Request, at: At, how: u64) -> Outcome {
 fn needing_broker(request: &Request, at: At, flags: OFlags) -> Result<(Found, Access), Stop> {
     let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
     let last = if is_exclusive || flags.contains(OFlags::NOFOLLOW) { Last::Link } else { Last::Target };
-    let found = request.find(at, last)?;
+    let written = request.caller.text(at.path).map_err(|_| Stop::LeftToKernel)?;
+    if !flags.intersects(OFlags::ACCMODE | OFlags::TRUNC | OFlags::CREATE) && request.state.is_library(&written) {
+        return Err(Stop::LeftToKernel);
+    }
+    let found = lookup::find_text(request.caller, at.folder, &written, last).map_err(|_| Stop::LeftToKernel)?;
     let is_in_vain = if found.exists { is_exclusive } else { !flags.contains(OFlags::CREATE) };
     let writes = !found.exists || flags.intersects(OFlags::ACCMODE | OFlags::TRUNC);
     let access = if writes { Access::Write } else { Access::Read };

@@ -1,5 +1,6 @@
 //! What the threads of one broker share.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,7 +10,7 @@ use rustix::fs::Mode;
 
 use super::addresses::Addresses;
 use crate::arbiter::{Arbiter, Permission, Reach};
-use crate::links;
+use crate::links::Resolver;
 use crate::linux::coverage::Coverage;
 use crate::linux::spares::Spares;
 use crate::rules::{Access, Rules};
@@ -17,12 +18,15 @@ use crate::support::Support;
 
 /// Calls that wait for an answer, a connection or a pipe's other end.
 const MAX_WAITING: usize = 256;
+/// Half of what a short program opens is in these, and no link in them leads to the user's files.
+const LIBRARIES: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/share/"];
 
 pub struct State {
     pub arbiter: Arc<dyn Arbiter>,
     pub limits_network: bool,
     /// The real path of `/etc/resolv.conf`, where we answer for the name server.
     pub resolver_settings: Option<PathBuf>,
+    libraries: Vec<&'static str>,
     rules: Mutex<Rules>,
     coverage: Mutex<Coverage>,
     spares: Mutex<Option<Spares>>,
@@ -42,11 +46,13 @@ impl State {
     ) -> Self {
         let limits_network = rules.hosts.is_some();
         let answers_for_names = limits_network && support == Support::AsksForHosts;
-        let resolver_settings = answers_for_names.then(|| links::resolve("/etc/resolv.conf".as_ref())).flatten();
+        let links = Resolver::default();
+        let is_readable = |folder: &&str| coverage.covered(&links.real(folder), Access::Read);
         Self {
             arbiter,
             limits_network,
-            resolver_settings: resolver_settings.map(|resolved| resolved.path),
+            resolver_settings: answers_for_names.then(|| links.real("/etc/resolv.conf")),
+            libraries: LIBRARIES.into_iter().filter(is_readable).collect(),
             is_launching: AtomicBool::new(!rules.launcher.read.is_empty() || !rules.launcher.hosts.is_empty()),
             rules: Mutex::new(rules),
             coverage: Mutex::new(coverage),
@@ -85,6 +91,13 @@ impl State {
 
     pub fn addresses(&self) -> MutexGuard<'_, Addresses> {
         locked(&self.addresses)
+    }
+
+    /// Whether a path as written can be left to the kernel to read, unresolved.
+    pub fn is_library(&self, written: &OsStr) -> bool {
+        let written = written.as_encoded_bytes();
+        let climbs = || written.windows(2).any(|pair| pair == b"..");
+        self.libraries.iter().any(|folder| written.starts_with(folder.as_bytes())) && !climbs()
     }
 
     pub fn covers(&self, path: &Path, access: Access) -> bool {
