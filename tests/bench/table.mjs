@@ -13,15 +13,15 @@ export class Table {
     }
   }
 
-  /** Figures are less those of the column `none`. The ratio is ours to the best of `peers`. */
-  print(columns, peers = []) {
+  /** Figures are less those of the column `none`. The ratio is `ours` to the best of `peers`. */
+  print(columns, peers = [], ours = "ours") {
     const heads = [...columns, ...(peers.length > 0 ? ["ratio"] : [])];
     console.log(`\n| | ${heads.join(" | ")} |\n|---|${"--:|".repeat(heads.length)}`);
     for (const [title, row] of Object.entries(this.#rows)) {
       const figure = (column) => row[column] && median(row[column]) - (row.none ? median(row.none) : 0);
       const best = Math.min(...peers.map(figure).filter((n) => n !== undefined));
       const cell = (head) =>
-        head === "ratio" ? best < Infinity && (figure("ours") / best).toFixed(2) : row[head] && rounded(figure(head));
+        head === "ratio" ? best < Infinity && (figure(ours) / best).toFixed(2) : row[head] && rounded(figure(head));
       console.log(`| ${title} | ${heads.map((head) => cell(head) || "").join(" | ")} |`);
     }
   }
