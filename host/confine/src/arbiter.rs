@@ -51,6 +51,10 @@ pub trait Arbiter: Send + Sync {
     /// The process has opened a folder that has a barrier in or around it, as a search would.
     fn listed(&self, folder: &Path);
 
+    /// The process runs `xdg-open` on this, with an open network. True if it has been opened outside, where a browser
+    /// has its profile.
+    fn open_page(&self, url: &str) -> bool;
+
     /// Looks up a name that the process may reach. May block.
     fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>>;
 }

@@ -2,10 +2,10 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -74,12 +74,18 @@ pub fn receive(socket: UnixStream) -> Option<(Listener, i32)> {
     Some((listener, i32::from_ne_bytes(process)))
 }
 
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
+
 impl Listener {
     /// Blocks. `None` once every process under the filter has ended.
     pub fn next(&self) -> Option<Notification> {
         let mut must_poll = !self.wakes_at_the_end;
         loop {
-            if must_poll && self.has_ended() {
+            if must_poll && self.ends_within(None) {
                 return None;
             }
             // SAFETY: it is plain data, and the kernel demands that it be zero.
@@ -97,10 +103,15 @@ impl Listener {
         }
     }
 
-    /// Blocks until that, or a call.
-    fn has_ended(&self) -> bool {
+    /// Whether every process under the filter has ended.
+    pub fn has_ended(&self) -> bool {
+        self.ends_within(Some(&Timespec::default()))
+    }
+
+    /// A call ends the wait too.
+    fn ends_within(&self, timeout: Option<&Timespec>) -> bool {
         let mut ready = [PollFd::new(&self.descriptor, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut ready, None)).is_err() || ready[0].revents().contains(PollFlags::HUP)
+        rustix::io::retry_on_intr(|| poll(&mut ready, timeout)).is_err() || ready[0].revents().contains(PollFlags::HUP)
     }
 
     /// Whether the caller still waits, so that its number has not gone to another thread.

@@ -14,6 +14,7 @@ use super::places::Kind;
 use super::protection::Protected;
 use super::scope::{self, Scopes};
 use super::wording::Refused;
+use crate::capabilities::browser;
 use crate::sync::locked;
 
 pub struct Arbiter {
@@ -61,6 +62,15 @@ impl confine::Arbiter for Arbiter {
 
     fn listed(&self, folder: &Path) {
         self.permissions.ledger().note_listed(folder);
+    }
+
+    fn open_page(&self, url: &str) -> bool {
+        let is_page = url.starts_with("https://") || url.starts_with("http://");
+        if is_page && self.permissions.ledger().count_page() {
+            let _runtime = self.runtime.enter();
+            browser::open(url);
+        }
+        is_page
     }
 
     fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {

@@ -35,7 +35,9 @@ pub fn of_program(program: &Path) -> Vec<PathBuf> {
 pub fn of_search_folder(folder: &Path) -> Vec<PathBuf> {
     let prefix = folder.parent().filter(|_| folder.ends_with("bin"));
     let parts = prefix.into_iter().flat_map(|prefix| PROGRAM_PARTS.iter().map(|part| prefix.join(part)));
+    // A version manager's shims run what is beside them.
+    let of_shims = folder.parent().filter(|_| folder.ends_with("shims"));
     // Go keeps its library and its compiler beside `bin`.
     let of_go = prefix.filter(|prefix| prefix.join("pkg/tool").is_dir());
-    [folder].into_iter().chain(of_go).map(Path::to_owned).chain(parts).collect()
+    [folder].into_iter().chain(of_shims).chain(of_go).map(Path::to_owned).chain(parts).collect()
 }

@@ -12,6 +12,8 @@ use super::wording::Refused;
 const MAX_REFUSALS: usize = 40;
 /// After so many questions that came to nothing, the server asks no more until it is called again.
 const MAX_UNWANTED_QUESTIONS: usize = 3;
+/// Until it is called again.
+const MAX_PAGES: usize = 5;
 const MAX_LISTED: usize = 100_000;
 
 struct Entry {
@@ -31,6 +33,7 @@ pub struct Ledger {
     unwanted: Vec<Permission>,
     /// The folders that it has opened since then.
     listed: HashSet<PathBuf>,
+    pages: usize,
     refusals: Vec<Entry>,
     refusal_count: u64,
     asking_since: Option<Instant>,
@@ -42,6 +45,7 @@ impl Ledger {
     pub fn begin_call(&mut self) -> u64 {
         self.unwanted.clear();
         self.listed.clear();
+        self.pages = 0;
         self.refusal_count
     }
 
@@ -83,6 +87,12 @@ impl Ledger {
 
     pub fn note_unwanted(&mut self, permission: Permission) {
         self.unwanted.push(permission);
+    }
+
+    /// False if it has opened too many.
+    pub fn count_page(&mut self) -> bool {
+        self.pages += 1;
+        self.pages <= MAX_PAGES
     }
 
     pub fn note_listed(&mut self, folder: &Path) {

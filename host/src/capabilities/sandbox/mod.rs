@@ -14,6 +14,7 @@ mod plan;
 mod private_folder;
 mod protection;
 mod scope;
+mod system;
 mod wording;
 
 use std::path::{Path, PathBuf};
@@ -139,7 +140,10 @@ impl Sandbox {
         }
         let (ends_questions, running) = watch::channel(());
         let arbiter = Arc::new(self.arbiter(plan, &start.links, running));
-        let (command, confinement) = confine::command(executable, rules, arbiter).map_err(|error| error.to_string())?;
+        let temporary_folder = plan::other_temporary_folder(&start, &rules);
+        let (mut command, confinement) =
+            confine::command(executable, rules, arbiter).map_err(|error| error.to_string())?;
+        command.envs(temporary_folder.map(|folder| ("TMPDIR", folder)));
         Ok(Some((
             command,
             Confined { confinement, _ends_questions: ends_questions, _running: self.is_running.subscribe() },

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::system;
 use crate::wit::config::Folders;
 
 const TABLE: &str = include_str!("places.txt");
@@ -86,7 +87,7 @@ impl Surroundings<'_> {
             "PI" => return vec![PathBuf::from(&self.folders.pi)],
             "AGENT" => return vec![PathBuf::from(&self.folders.agent)],
             "BRIDGE" => return own_installation().into_iter().collect(),
-            "XDG_RUNTIME_DIR" => usual_runtime_folder(),
+            "XDG_RUNTIME_DIR" => system::user_id().map(|user| format!("/run/user/{user}").into()),
             _ => XDG_FOLDERS.iter().find(|(own, _)| *own == name).map(|(_, usual)| home.join(usual)),
         };
         let given = [std::env::var_os(name), self.own_variable(name)].into_iter().flatten();
@@ -103,14 +104,6 @@ fn own_installation() -> Option<PathBuf> {
     let program = std::env::current_exe().ok()?;
     let dist = program.ancestors().take(3).find(|folder| folder.ends_with("dist"));
     Some(dist.unwrap_or(&program).to_owned())
-}
-
-fn usual_runtime_folder() -> Option<PathBuf> {
-    // SAFETY: the call touches no memory.
-    #[cfg(unix)]
-    return Some(format!("/run/user/{}", unsafe { libc::getuid() }).into());
-    #[cfg(not(unix))]
-    None
 }
 
 /// Each path of the table, with the kind and the words of its heading.

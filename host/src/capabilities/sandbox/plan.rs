@@ -7,7 +7,7 @@ use confine::{Access, Grant, Host, Rules, Support};
 
 use super::places::{Kind, Place, Surroundings};
 use super::protection::Protection;
-use super::{installation, launcher};
+use super::{installation, launcher, system};
 use crate::capabilities::files;
 use crate::wit::config::ConfigFiles;
 use crate::wit::grants::{Endpoint, Sandbox};
@@ -51,7 +51,11 @@ impl<'a> Plan<'a> {
             config_files.secret.retain(is_outside);
             config_files.readable.retain(is_outside);
         }
-        let protection = Protection::new(links, &home, &places, &config_files, &grant.deny);
+        let mut protection = Protection::new(links, &home, &places, &config_files, &grant.deny);
+        if start.support < Support::AsksForHosts {
+            // No other socket could then be made beside it.
+            protection.protected.retain(|it| it.kind == Kind::Sealed || !system::is_socket(&it.barrier.path));
+        }
         let mut plan = Self { links, home, project, places, protection, grants: Vec::new(), notes: Vec::new() };
         match &grant.private_folder {
             Some(folder) => plan.open_strict_level(links.real(&folder.path)),
@@ -177,6 +181,16 @@ impl<'a> Plan<'a> {
             let _ = std::fs::create_dir_all(folder);
         }
     }
+}
+
+/// A folder for `TMPDIR`, if a barrier in the usual one would keep new programs or sockets there from working.
+pub fn other_temporary_folder(start: &Start, rules: &Rules) -> Option<PathBuf> {
+    let usual = start.links.real(start.surroundings.variable("TMPDIR").unwrap_or("/tmp".into()));
+    let harmful = if start.support == Support::AsksForHosts { Access::Read } else { Access::Write };
+    rules.barriers_within(&usual, harmful).next().filter(|_| !rules.is_strict)?;
+    let folder = usual.join(format!("pi-mcp-{}", system::user_id()?));
+    files::create_private_folder(&folder).ok()?;
+    system::is_own_folder(&folder).then_some(folder)
 }
 
 /// Landlock alone gives a folder with a barrier in it no right to new entries.

@@ -7,6 +7,8 @@ use confine::links::Resolver;
 use confine::{Access, Barrier, is_within};
 
 use super::places::{Kind, Place};
+use super::system::{self, is_socket, is_systems};
+use crate::capabilities::files;
 use crate::wit::config::ConfigFiles;
 
 const CONFIG_WORDS: &str = "the settings of pi or of MCP servers";
@@ -67,7 +69,10 @@ impl<'a> Protection<'a> {
 
     fn add(&mut self, path: &Path, kind: Kind, words: &'static str) {
         let Some(resolved) = self.links.resolve(path) else { return };
-        let access = if kind == Kind::RunsLater { Access::Write } else { Access::Read };
+        // To connect is to write. A barrier to reading would keep new programs in a socket's folder, often `/tmp`, from
+        // running.
+        let is_socket = kind != Kind::Sealed && self.links.exists(&resolved.path) && is_socket(&resolved.path);
+        let access = if kind == Kind::RunsLater || is_socket { Access::Write } else { Access::Read };
         self.as_written.push((path.to_owned(), access));
         // A link on the way could be replaced by one that leads elsewhere.
         for link in resolved.links.iter().filter(|link| !self.home.starts_with(link)).cloned().collect::<Vec<_>>() {
@@ -104,7 +109,7 @@ impl<'a> Protection<'a> {
 
     fn add_if_it_has_tokens(&mut self, path: &Path, words: &'static str) {
         let Ok(real) = path.canonicalize() else { return };
-        let Ok(Some(bytes)) = crate::capabilities::files::read(&real, 1 << 20) else { return };
+        let Ok(Some(bytes)) = files::read(&real, 1 << 20) else { return };
         let text = String::from_utf8_lossy(&bytes);
         if text.lines().any(holds_token) {
             self.add(path, Kind::Credentials, words);
@@ -134,28 +139,12 @@ fn holds_token(line: &str) -> bool {
     has_login || TOKEN_SETTINGS.iter().filter_map(value_of).any(is_literal)
 }
 
-/// Whether it is another user's and anyone may read it, as in `/nix/store`. It is then no secret, and cannot be changed.
-fn is_systems(path: &Path) -> bool {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        // SAFETY: the call touches no memory.
-        let user = unsafe { libc::geteuid() };
-        fs::metadata(path).is_ok_and(|it| it.uid() != user && user != 0 && it.mode() & 0o006 == 0o004)
-    }
-    #[cfg(not(unix))]
-    path.as_os_str().is_empty()
-}
-
 /// Root could read any file from these, whatever its capabilities.
 fn disks_of_root() -> Vec<PathBuf> {
-    // SAFETY: the call touches no memory.
-    #[cfg(unix)]
-    if unsafe { libc::geteuid() } == 0 {
-        let names = fs::read_dir("/sys/class/block").into_iter().flatten().flatten();
-        return names.map(|entry| Path::new("/dev").join(entry.file_name())).collect();
+    if system::user_id() != Some(0) {
+        return Vec::new();
     }
-    Vec::new()
+    files::names("/sys/class/block".as_ref()).iter().map(|name| Path::new("/dev").join(name)).collect()
 }
 
 #[cfg(test)]

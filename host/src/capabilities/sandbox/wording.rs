@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use confine::{Access, Permission, Refusal};
 use serde_json::{Value, json};
 
+use super::system::is_socket;
+
 const MAX_PATH_CHARS: usize = 400;
 
 /// Something that was refused.
@@ -68,7 +70,12 @@ impl Wording {
             }
         }
         if !wanted.is_empty() {
-            let actions: Vec<String> = wanted.iter().map(|permission| self.action(permission)).collect();
+            wanted.sort_by_key(|permission| verb(permission));
+            let action = |group: &[&Permission]| {
+                let targets: Vec<String> = group.iter().map(|permission| self.target(permission)).collect();
+                format!("{} {}", verb(group[0]), targets.join(", "))
+            };
+            let actions: Vec<String> = wanted.chunk_by(|one, other| verb(one) == verb(other)).map(action).collect();
             let rule = self.rule(wanted.iter().map(|permission| (key(permission), self.target(permission))));
             notes.insert(0, format!("The sandbox did not let {server} {}. {}", actions.join(", or "), remedy(&rule)));
         }
@@ -124,11 +131,4 @@ fn verb(permission: &Permission) -> &'static str {
         Permission::Path(_) => "read",
         Permission::Host(_) => "connect to",
     }
-}
-
-fn is_socket(path: &Path) -> bool {
-    #[cfg(unix)]
-    return path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()));
-    #[cfg(not(unix))]
-    path.as_os_str().is_empty()
 }

@@ -1,5 +1,7 @@
 //! Opening, truncating and running a file.
 
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -7,7 +9,7 @@ use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::request::{Outcome, Request, Stop};
-use super::{dns, processes};
+use super::{dns, pages, processes};
 use crate::arbiter::Refusal;
 use crate::linux::listener::Reply;
 use crate::linux::lookup::{self, Found, Last};
@@ -28,7 +30,11 @@ const PASSED_FLAGS: OFlags = OFlags::ACCMODE
 
 pub fn open(request: &Request, at: At, flags: i32, mode: u32) -> Outcome {
     let flags = OFlags::from_bits_retain(flags.cast_unsigned());
-    let (found, access) = needing_broker(request, at, flags)?;
+    let written = request.caller.text(at.path).map_err(|_| Stop::LeftToKernel)?;
+    if pages::is_opened_outside(request, &written) {
+        return in_memory(b"", flags);
+    }
+    let (found, access) = needing_broker(request, at.folder, &written, flags)?;
     open_found(request, &found, access, flags, mode)
 }
 
@@ -36,7 +42,8 @@ pub fn open_how(request: &Request, at: At, how: u64) -> Outcome {
     let how = request.caller.bytes(how, size_of::<libc::open_how>()).map_err(|_| Stop::LeftToKernel)?;
     let [flags, mode, resolve] = [0, 1, 2].map(|field| u64::from_ne_bytes(how.as_chunks().0[field]));
     let flags = OFlags::from_bits_retain(flags as u32);
-    let (found, access) = needing_broker(request, at, flags)?;
+    let written = request.caller.text(at.path).map_err(|_| Stop::LeftToKernel)?;
+    let (found, access) = needing_broker(request, at.folder, &written, flags)?;
     // We do not keep a caller's own limits on the lookup. Told this, it checks them itself.
     if resolve != 0 {
         return Err(Errno::NOSYS.into());
@@ -45,14 +52,13 @@ pub fn open_how(request: &Request, at: At, how: u64) -> Outcome {
 }
 
 /// The file and the access to it, unless the kernel will give the right answer by itself.
-fn needing_broker(request: &Request, at: At, flags: OFlags) -> Result<(Found, Access), Stop> {
+fn needing_broker(request: &Request, folder: i32, written: &OsStr, flags: OFlags) -> Result<(Found, Access), Stop> {
     let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
     let last = if is_exclusive || flags.contains(OFlags::NOFOLLOW) { Last::Link } else { Last::Target };
-    let written = request.caller.text(at.path).map_err(|_| Stop::LeftToKernel)?;
-    if !flags.intersects(OFlags::ACCMODE | OFlags::TRUNC | OFlags::CREATE) && request.state.is_library(&written) {
+    if !flags.intersects(OFlags::ACCMODE | OFlags::TRUNC | OFlags::CREATE) && request.state.is_library(written) {
         return Err(Stop::LeftToKernel);
     }
-    let found = lookup::find_text(request.caller, at.folder, &written, last).map_err(|_| Stop::LeftToKernel)?;
+    let found = lookup::find_text(request.caller, folder, written, last).map_err(|_| Stop::LeftToKernel)?;
     let is_in_vain = if found.exists { is_exclusive } else { !flags.contains(OFlags::CREATE) };
     let writes = !found.exists || flags.intersects(OFlags::ACCMODE | OFlags::TRUNC);
     let access = if writes { Access::Write } else { Access::Read };
@@ -123,7 +129,7 @@ fn in_memory(contents: &[u8], flags: OFlags) -> Outcome {
     Ok(handed_over(file, flags))
 }
 
-fn handed_over(file: std::os::fd::OwnedFd, flags: OFlags) -> Reply {
+fn handed_over(file: OwnedFd, flags: OFlags) -> Reply {
     Reply::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) }
 }
 

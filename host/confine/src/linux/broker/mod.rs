@@ -9,6 +9,7 @@ mod dns;
 mod entries;
 mod files;
 mod network;
+mod pages;
 mod processes;
 mod request;
 mod sockets;
@@ -31,8 +32,8 @@ pub fn start(state: Arc<State>, socket: UnixStream) -> io::Result<()> {
     let serve = move || {
         capabilities::keep(capabilities::OF_BROKER).ok()?;
         let (listener, first_process) = listener::receive(socket)?;
-        state.begin(first_process);
         let listener = Arc::new(listener);
+        state.begin(first_process, &listener);
         // The first call is the `exec` of the program. Whoever starts it is blocked, and could answer no question.
         listener.reply(listener.next()?.id, Reply::Continue);
         while let Some(notification) = listener.next() {

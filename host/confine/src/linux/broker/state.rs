@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 
 use rustix::fs::Mode;
@@ -12,6 +12,8 @@ use super::addresses::Addresses;
 use crate::arbiter::{Arbiter, Permission, Reach};
 use crate::links::Resolver;
 use crate::linux::coverage::Coverage;
+use crate::linux::keeper;
+use crate::linux::listener::Listener;
 use crate::linux::spares::Spares;
 use crate::rules::{Access, Rules};
 use crate::support::Support;
@@ -32,6 +34,7 @@ pub struct State {
     spares: Mutex<Option<Spares>>,
     addresses: Mutex<Addresses>,
     first_process: Mutex<Option<i32>>,
+    listener: Mutex<Weak<Listener>>,
     is_launching: AtomicBool,
     waiting: AtomicUsize,
 }
@@ -59,11 +62,13 @@ impl State {
             spares: Mutex::new(spares),
             addresses: Mutex::default(),
             first_process: Mutex::default(),
+            listener: Mutex::default(),
             waiting: AtomicUsize::new(0),
         }
     }
 
-    pub fn begin(&self, first_process: i32) {
+    pub fn begin(&self, first_process: i32, listener: &Arc<Listener>) {
+        *locked(&self.listener) = Arc::downgrade(listener);
         *locked(&self.first_process) = Some(first_process);
     }
 
@@ -75,6 +80,10 @@ impl State {
     pub fn end(&self) {
         *locked(&self.first_process) = None;
         *locked(&self.spares) = None;
+        let listener = locked(&self.listener).upgrade();
+        if let Some(listener) = listener.filter(|listener| !listener.has_ended()) {
+            keeper::start(&listener, self.limits_network);
+        }
     }
 
     pub fn first_process(&self) -> Option<i32> {
