@@ -1,7 +1,7 @@
 // Things around a confined server that must keep working: its daemons, the browser and the temporary folder.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { confinedHost, prober } from "../support/confinement.mjs";
@@ -65,13 +65,17 @@ test("an SSH agent in the temporary folder is asked about, and leaves that as it
   assert.equal(host.asked[0], `Allow MCP server s to connect to ${env.SSH_AUTH_SOCK} (SSH keys)?`);
 });
 
-test("at the strict level a version manager's shim finds its programs, wherever it is installed", async (t) => {
+test("at the strict level a shim or a link in PATH finds its program, wherever that is installed", async (t) => {
   const manager = join(t.machine.root, "manager");
   writeScripts(t, { "../manager/shims/tool": `exec ${manager}/versions/1/tool`, "../manager/versions/1/tool": "true" });
+  writeScripts(t, { "~/apps/app/bin/app": "cat ~/apps/app/lib/part", "~/apps/app/lib/part": "", "~/apps/other": "" });
+  mkdirSync(t.machine.path("~/bin"));
+  symlinkSync("../apps/app/bin/app", t.machine.path("~/bin/app"));
   const host = await confinedHost(
     t,
     { s: prober({ sandbox: true }) },
-    { env: { PATH: `${manager}/shims:/usr/bin:/bin` } },
+    { env: { PATH: `${manager}/shims:${t.machine.path("~/bin")}:/usr/bin:/bin` } },
   );
-  await host.can("tool");
+  await host.can("tool && app");
+  await host.cannot("cat ~/apps/other");
 });

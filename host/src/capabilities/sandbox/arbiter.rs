@@ -79,10 +79,11 @@ impl confine::Arbiter for Arbiter {
 }
 
 impl Arbiter {
-    /// Python compiles a module beside its source, and does as well without.
+    /// Python compiles a module beside its source, and Java keeps counters in `/tmp`. Both do as well without.
     fn is_unreported(&self, path: &Path, access: Access) -> bool {
         let is_bytecode = access == Access::Write && path.iter().any(|name| name == "__pycache__");
-        is_bytecode || self.unreported.iter().any(|place| path.starts_with(place))
+        let is_counters = path.as_os_str().as_encoded_bytes().starts_with(b"/tmp/hsperfdata_");
+        is_bytecode || is_counters || self.unreported.iter().any(|place| path.starts_with(place))
     }
 
     fn is_worth_asking(&self, wanted: &Permission, tried: Option<&Path>, protected: Option<&Protected>) -> bool {

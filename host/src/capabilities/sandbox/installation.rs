@@ -31,6 +31,18 @@ pub fn of_program(program: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// The programs that the links in a folder of `PATH` lead to, where that is outside the folder's prefix or in no
+/// usual part of it.
+pub fn linked_programs(folder: &Path) -> Vec<PathBuf> {
+    let parts = of_search_folder(folder);
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let targets = links.filter_map(|link| link.path().canonicalize().ok());
+    targets
+        .filter(|target| !parts.iter().any(|part| target.starts_with(part)) && which::which(target).is_ok())
+        .collect()
+}
+
 /// A folder of `PATH`, and the program folders beside it.
 pub fn of_search_folder(folder: &Path) -> Vec<PathBuf> {
     let prefix = folder.parent().filter(|_| folder.ends_with("bin"));

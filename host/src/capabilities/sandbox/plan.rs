@@ -124,11 +124,20 @@ impl<'a> Plan<'a> {
         programs.push(start.executable.to_owned());
         programs.extend(installation::interpreter(start.executable).and_then(find));
         programs.extend(programs.iter().map(|program| self.links.real(program)).collect::<Vec<_>>());
+        let searched: Vec<PathBuf> =
+            std::env::split_paths(&search_path).filter(|folder| folder.is_absolute()).collect();
+        if start.grant.private_folder.is_some() {
+            // The system's links stay in the system, and a project's may lead anywhere.
+            let is_users = |folder: &PathBuf| {
+                !folder.starts_with("/usr") && self.project.as_ref().is_none_or(|it| !folder.starts_with(it))
+            };
+            let of_user = searched.iter().map(|folder| self.links.real(folder)).filter(is_users);
+            programs.extend(of_user.flat_map(|folder| installation::linked_programs(&folder)));
+        }
         programs.sort();
         programs.dedup();
         let mut paths: Vec<PathBuf> = programs.iter().flat_map(|program| installation::of_program(program)).collect();
-        let searched = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
-        paths.extend(searched.flat_map(|folder| installation::of_search_folder(&folder)));
+        paths.extend(searched.iter().flat_map(|folder| installation::of_search_folder(folder)));
         paths.sort();
         paths.dedup();
         for path in paths.iter().filter(|path| start.links.exists(&start.links.real(path))) {
