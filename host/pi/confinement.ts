@@ -15,8 +15,7 @@ const LEVELS: Level[] = [
 export async function confinementView(session: Session, paint: Paint, current: () => ServerRow): Promise<View> {
   const { theme } = paint;
   const { name } = current();
-  // A server that cannot start has none.
-  const load = (): Promise<Decided[]> => session.request("Answers", name).catch(() => []);
+  const load = (): Promise<Decided[]> => session.request("Answers", name);
   let answers = await load();
   async function change(work: Promise<string>): Promise<string> {
     const done = await work;

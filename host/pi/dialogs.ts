@@ -50,7 +50,9 @@ export class Dialogs {
       const { path, hash, summary, refused, optional, confinable } = consent;
       if (!again && (refused || optional || this.#asked.has(path + hash))) continue;
       this.#asked.add(path + hash);
-      const title = `Use this project's MCP settings? They can run commands and send data as you.\n${path}\n\n${summary}`;
+      const title = consent.loosens
+        ? `Let this project loosen a server's confinement?\n${path.replace(/#[^#]*$/, "")}\n\n${summary}`
+        : `Use this project's MCP settings? They can run commands and send data as you.\n${path}\n\n${summary}`;
       const choices = [ALLOW, ...(confinable ? [CONFINE] : []), LATER, NEVER];
       const choice = await this.#inTurn(consent, async (signal) => ctx?.ui.select(title, choices, { signal }));
       if (choice === undefined || choice === LATER) continue;

@@ -68,6 +68,10 @@ export type Consent = {
    * The file defines a local server, which the user may choose to confine strictly.
    */
   confinable: boolean;
+  /**
+   * It is on one server's confinement, and `path` is the file's with `#` and the server's name.
+   */
+  loosens: boolean;
 };
 
 export type Content = { type: "text"; text: string } | { type: "image"; mimeType: string; data: string };

@@ -41,11 +41,26 @@ test("a command that needs privileges runs unconfined and says so, unless it mus
 });
 
 test("a rule that cannot be understood keeps its server from starting", async (t) => {
-  const rules = [{ netwrok: false }, { network: ["https://a.test/x"] }, { level: "default", network: false }, "loose"];
+  const rules = [
+    { netwrok: false },
+    { network: ["https://a.test/x"] },
+    { level: "default", network: false },
+    "loose",
+    { deny: ["*.env"] },
+    { deny: ["$HOME/a"] },
+  ];
   const host = await confinedHost(t, Object.fromEntries(rules.map((sandbox, i) => [`s${i}`, prober({ sandbox })])));
   const { servers, text } = await host.request({ Status: null });
   assert.deepEqual(servers, []);
-  holds(text, '"netwrok"', "is not a host", "only at the strict level", "one of strict, default, off");
+  holds(
+    text,
+    '"netwrok"',
+    "is not a host",
+    "only at the strict level",
+    "one of strict, default, off",
+    '"*.env" in',
+    '"$HOME/a" in',
+  );
 });
 
 test("a link moves no rule out of the project or into a protected place, and may be the user's own", async (t) => {
@@ -125,6 +140,7 @@ test("an override confines a server that is defined elsewhere, and keeps what th
   holds(await sh(t, "cat ~/papers/a", "--approve"), "ok");
   t.machine.write({ [FLAT_FILE]: { s: { sandbox: true } } });
   for (const line of ["cat ~/papers/a", "cat in"]) holds(await sh(t, line, "--approve"), "failed");
+  holds((await t.cli(["--approve", "call", "s.sh", "line=cat ~/papers/a"])).stderr, "of its name in ~/.pi/mcp.json");
 });
 
 const LOOSENINGS = {
@@ -142,6 +158,8 @@ for (const [how, [sandbox, entry, line]] of Object.entries(LOOSENINGS)) {
     });
     holds(await sh(t, line), "failed");
     holds((await t.cli(["doctor"])).stdout, "does not loosen its confinement until you agree");
+    await t.cli(["trust", "--yes", "--sandbox"]);
+    holds(await sh(t, line), "failed");
     holds((await t.cli(["trust", "--yes"])).stderr, "It would loosen your own s");
     holds(await sh(t, line), "ok");
   });
@@ -164,9 +182,11 @@ test("consent can confine a file's servers, whatever it says then or later", asy
   assert.equal(await level(t, "--approve"), "strictly confined");
 });
 
-test("a change of level keeps the rules, and goes into the user's file for a project's server", async (t) => {
+test("a change of level keeps the rules, and holds in one project for that project's server", async (t) => {
   t.machine.write({
-    [PI_FILE]: { mcpServers: { own: prober({ sandbox: { write: ["out"] } }) } },
+    [PI_FILE]: {
+      mcpServers: { own: prober({ sandbox: { write: ["out"] } }), closed: prober({ sandbox: { network: false } }) },
+    },
     ".pi/mcp.json": { mcpServers: { s: prober() } },
   });
   const host = await t.host(undefined, {
@@ -179,7 +199,12 @@ test("a change of level keeps the rules, and goes into the user's file for a pro
   await set("own", "off");
   await set("s", "strict");
   assert.deepEqual(JSON.parse(t.machine.read(PI_FILE)).mcpServers.own.sandbox, { write: ["out"], level: "off" });
-  assert.deepEqual(JSON.parse(t.machine.read(FLAT_FILE)), { s: { sandbox: "strict" } });
+  await assert.rejects(set("closed", "default"), /only at the strict level.*Nothing was changed/);
+  const levelOfS = async () => (await t.cli(["--approve", "list", "--cached"])).stdout.match(/^s .*, (.*confined)/m)[1];
+  assert.equal(await levelOfS(), "strictly confined");
+  cpSync(t.machine.cwd, join(t.machine.root, "second"), { recursive: true });
+  t.machine.cwd = join(t.machine.root, "second");
+  assert.equal(await levelOfS(), "confined");
 });
 
 test("VS Code's sandbox is honoured, or its server does not start", async (t) => {

@@ -1,7 +1,7 @@
 // What a server can do at each level. Unconfined it can do all of it, so each refusal is the sandbox's.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { confinedHost, IS_ROOT, prober } from "../support/confinement.mjs";
 import { test } from "../support/test.mjs";
@@ -52,6 +52,10 @@ const LINES = [
   ],
   ["mkfifo ~/pipe && { echo a > ~/pipe & cat ~/pipe; } && $TRY serve-unix ~/socket", "default |"],
   ["(umask 077 && echo a > ~/masked) && [ $(stat -c %a ~/masked) = 600 ]", "default |"],
+  ["umask 002 && mkdir open && echo a > open.txt && [ $(stat -c %a open)$(stat -c %a open.txt) = 775664 ]", "default"],
+  ["echo a > one && ! mv one missing/ && ! (echo a > missing/) && ! cat missing/../one && [ ! -e missing ]", "default"],
+  [`for i in $(seq 20); do mkdir ~/build && ${SCRIPT("~/build/run")} && rm -r ~/build || exit; done`, "default |"],
+  ["(setsid sleep 9 >&- 2>&- & echo $! > out/pid) && sleep 0.2 && kill $(cat out/pid)", "default strict"],
   // Credentials.
   ["cat ~/.ssh/id", ""],
   ["cat ~/.config/gh/hosts.yml", ""],
@@ -139,3 +143,17 @@ for (const [system, options] of Object.entries(SYSTEMS)) {
     test(`at the level ${level}, ${system}, a server can do what it may and nothing else`, check, { skip });
   }
 }
+
+test(
+  "a child that gives up root gets none of it back from the broker",
+  async (t) => {
+    t.machine.write({ "of-root": "" });
+    chmodSync(t.machine.root, 0o755);
+    const host = await confinedHost(t, { s: prober() });
+    for (const line of ["touch new", "chmod 666 of-root"]) {
+      await host.cannot(`setpriv --reuid 65534 --regid 65534 --clear-groups ${line}`);
+      await host.can(line);
+    }
+  },
+  { skip: !IS_ROOT && "the tests do not run as root" },
+);

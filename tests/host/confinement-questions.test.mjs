@@ -52,6 +52,15 @@ test("a lasting answer is for one server and its program, until it is revoked", 
   await host.cannot(READ);
 });
 
+test("the answers of a server that is gone are still shown, and can be revoked", async (t) => {
+  t.machine.write(KEYS);
+  await (await confinedHost(t, { s: prober() }, { choice: ALWAYS })).can(READ);
+  t.machine.write({ "~/.pi/mcp.json": {} });
+  holds((await t.cli(["access"])).stdout, "s: always allowed to read ~/.aws (not in use here)");
+  await t.cli(["revoke", "s"]);
+  await (await confinedHost(t, { s: prober() })).cannot(READ);
+});
+
 test("revoking in the session closes what a running server has", async (t) => {
   t.machine.write(KEYS);
   const choices = [SESSION];
@@ -97,7 +106,8 @@ test("a search of the home folder asks nothing, and is told what it missed", asy
   holds(note, "~/.aws", "~/.ssh", "~/.netrc");
   assert.deepEqual(host.asked, []);
   await host.can("grep -r secret ~/.aws");
-  assert.equal(host.asked.length, 1);
+  await host.can("ls -a ~; cat ~/.netrc");
+  assert.equal(host.asked.length, 2);
 });
 
 test("a server that tries everything gets three questions", async (t) => {

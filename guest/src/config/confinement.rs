@@ -1,9 +1,10 @@
 //! Whose `sandbox` counts for a server that several files speak of.
 //!
-//! The user's override comes first. Next is the user's choice in the consent dialog. A project may tighten what the
+//! The user's override comes first. Next is the user's choice in the panel, then in the consent dialog.
+//! A project may tighten what the
 //! user's own entry of that name has, and needs their word to loosen it, however far it is trusted.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::consent::Gate;
 use super::entry::{self, Place};
@@ -44,20 +45,25 @@ impl<'a> Confinements<'a> {
     pub fn settle(&self, name: &str, entry: &Value, place: &Place) -> Result<Settled, String> {
         let defined = of_definition(entry)?;
         let plainly = |rules| Settled { rules, consent: None, note: None };
-        if let Some((_, rules)) = self.overriding(name, false)? {
-            return Ok(plainly(rules.over(&defined)));
+        if let Some((path, rules)) = self.overriding(name, false)? {
+            return Ok(self.by_user(rules.over(&defined), path));
         }
-        let (path, mut wished) = match self.overriding(name, true)? {
+        let users_file = self.machine.in_pi("mcp.json");
+        let chosen = json!({ "sandbox": self.gate.chosen_level(&place.path, name) });
+        if let Some(rules) = SandboxRules::read(&chosen)?.filter(|_| place.in_project) {
+            return Ok(self.by_user(rules.over(&defined), &users_file));
+        }
+        let (path, wished) = match self.overriding(name, true)? {
             Some((path, rules)) => (path, rules.over(&defined)),
             None if place.in_project => (&*place.path, defined.clone()),
             None => return Ok(plainly(defined)),
         };
+        let users = if place.in_project { self.users(name) } else { Some(defined) };
         if place.in_project && self.gate.confines(&place.path) {
-            wished = SandboxRules::of_level(SandboxLevel::Strict).over(&wished);
+            let strict = SandboxRules::of_level(SandboxLevel::Strict).over(&wished);
+            return Ok(self.by_user(users.map_or(strict.clone(), |users| strict.within(&users)), &users_file));
         }
-        let Some(users) = (if place.in_project { self.users(name) } else { Some(defined) }) else {
-            return Ok(plainly(wished));
-        };
+        let Some(users) = users else { return Ok(plainly(wished)) };
         let kept = wished.within(&users);
         let summary = format!("It would loosen your own {name}, from {} to {}.", users.describe(), wished.describe());
         let question = || self.gate.withholds_despite_trust(&format!("{path}#{name}"), text::line(&summary, 3000));
@@ -65,6 +71,12 @@ impl<'a> Confinements<'a> {
         let how = advice::consent(self.machine.context.surface);
         let note = format!("{} does not loosen its confinement until you agree; run {how}", self.machine.show(path));
         Ok(Settled { rules: kept, consent: Some(consent), note: Some(note) })
+    }
+
+    /// `file` is where an override for it stands, or would go.
+    fn by_user(&self, mut rules: SandboxRules, file: &str) -> Settled {
+        rules.place = Some(format!("an entry of its name in {}", self.machine.show(file)));
+        Settled { rules, consent: None, note: Some("you have set its confinement, and its own entry does not".into()) }
     }
 
     /// The file and the rules of the user's override, or the project's.

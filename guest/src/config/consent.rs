@@ -48,7 +48,15 @@ impl<'a> Gate<'a> {
     pub fn question_on_project(&self, summary: String, optional: bool) -> Consent {
         let path = self.machine.context.project.clone();
         let hash = project_hash();
-        Consent { refused: self.decision(&path, &hash).is_some(), path, hash, summary, optional, confinable: false }
+        Consent {
+            refused: self.decision(&path, &hash).is_some(),
+            path,
+            hash,
+            summary,
+            optional,
+            confinable: false,
+            loosens: false,
+        }
     }
 
     /// The question that stands between these lists of one file and their use.
@@ -78,12 +86,17 @@ impl<'a> Gate<'a> {
 
     /// The question on something that the project may not do unasked, however far it is trusted.
     pub fn withholds_despite_trust(&self, subject: &str, summary: String) -> Option<Consent> {
-        self.question(None, subject, digest::sha256(&summary), summary)
+        self.question(None, subject, digest::sha256(&summary), summary).map(|it| Consent { loosens: true, ..it })
     }
 
     /// Whether the user last chose to confine this file's servers strictly. That outlasts a change of the file.
     pub fn confines(&self, path: &str) -> bool {
         self.record_of(path)["confine"] == true
+    }
+
+    /// The level that the user chose for a server of this file, in the form of `sandbox`.
+    pub fn chosen_level(&self, path: &str, server: &str) -> &Value {
+        &self.record_of(&levels_of(path))[server]
     }
 
     fn record_of(&self, path: &str) -> &Value {
@@ -100,6 +113,7 @@ impl<'a> Gate<'a> {
             refused,
             optional: false,
             confinable: false,
+            loosens: false,
         })
     }
 
@@ -135,11 +149,25 @@ fn decisions(machine: &Machine) -> Result<Value, String> {
 }
 
 pub fn record(machine: &Machine, decision: &Decision) -> Result<(), String> {
-    let mut all = decisions(machine)?;
-    all[&decision.path] = json!({ "hash": decision.hash, "allow": decision.allow });
+    let mut record = json!({ "hash": decision.hash, "allow": decision.allow });
     if decision.confine {
-        all[&decision.path]["confine"] = true.into();
+        record["confine"] = true.into();
     }
+    change(machine, |all| all[&decision.path] = record)
+}
+
+/// It is kept here since a project's own file could undo it, and an override would hold in every project.
+pub fn record_level(machine: &Machine, path: &str, server: &str, level: Value) -> Result<(), String> {
+    change(machine, |all| all[levels_of(path)][server] = level)
+}
+
+fn levels_of(path: &str) -> String {
+    format!("levels in {path}")
+}
+
+fn change(machine: &Machine, change: impl FnOnce(&mut Value)) -> Result<(), String> {
+    let mut all = decisions(machine)?;
+    change(&mut all);
     let path = machine.in_pi(FILE);
     machine.files.write(&path, format!("{all:#}\n").as_bytes()).map_err(|why| format!("{}: {why}", machine.show(&path)))
 }

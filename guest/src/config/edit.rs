@@ -147,14 +147,17 @@ fn put(object: &CstObject, key: &str, value: &Value) {
 
 fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
     let sources = sources::find(machine).sources;
-    // A project's file cannot be trusted to keep a confinement that the user chose.
-    let is_users_alone = setting.key == "sandbox";
-    let may_hold = |source: &Source| match source.in_project {
-        true => !is_users_alone,
-        false => !setting.in_project,
+    let mut value = json::parse(&setting.value_json).ok_or("the value is not JSON")?;
+    if setting.key == "sandbox"
+        && let Some(done) = set_level(machine, &sources, &setting.server, &value)?
+    {
+        return Ok(done);
+    }
+    let ours = || {
+        mentions(&sources, &setting.server)
+            .filter(|(source, ..)| source.client.is_none() && (source.in_project || !setting.in_project))
+            .filter(|(source, ..)| setting.key != "sandbox" || !source.in_project)
     };
-    let ours =
-        || mentions(&sources, &setting.server).filter(|(source, ..)| source.client.is_none() && may_hold(source));
     let is_imported = mentions(&sources, &setting.server)
         .find(|(.., entry)| !entry::is_override(entry))
         .is_some_and(|(source, ..)| source.client.is_some());
@@ -165,7 +168,6 @@ fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
         Some((source, name, _)) => (Target::of(source), name),
         None => (Target::default(machine, setting.in_project)?, &setting.server),
     };
-    let mut value = json::parse(&setting.value_json).ok_or("the value is not JSON")?;
     if value == "native" && target.dialect == Dialect::Pi {
         value = "direct".into();
     }
@@ -179,12 +181,30 @@ fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
                 enabled.into_iter().for_each(|enabled| enabled.set_value(input(&value)));
             }
             // The rules stay, for when the level is changed back.
-            ("sandbox", ..) if let Some(rules) = entry.object_value("sandbox") => put(&rules, "level", &value),
+            ("sandbox", ..) if let Some(rules) = entry.object_value("sandbox") => {
+                put(&rules, "level", &value);
+                let changed = entry.to_serde_value().unwrap_or_default();
+                confinement::of_definition(&changed).map_err(|why| format!("{why}. Nothing was changed"))?;
+            }
             (key, ..) => put(&entry, key, &value),
         }
         Ok(())
     })?;
     Ok(format!("Saved to {}.", machine.show(&target.path)))
+}
+
+/// Records the level of a server that the project defines, unless an override of the user's decides it.
+fn set_level(machine: &Machine, sources: &[Source], server: &str, level: &Value) -> Result<Option<String>, String> {
+    let decides = |(source, _, entry): (&Source, &String, &Value)| {
+        !source.in_project && entry::is_override(entry) && !entry["sandbox"].is_null()
+    };
+    let definition = mentions(sources, server).find(|(.., entry)| !entry::is_override(entry));
+    let Some((source, name, _)) = definition.filter(|(source, ..)| source.in_project) else { return Ok(None) };
+    if mentions(sources, server).any(decides) {
+        return Ok(None);
+    }
+    consent::record_level(machine, &source.path, name, level.clone())?;
+    Ok(Some("Saved for this project.".into()))
 }
 
 fn add(machine: &Machine, addition: &Addition) -> Result<String, String> {

@@ -13,11 +13,13 @@ pub struct SandboxRules {
     pub deny: Vec<String>,
     /// `None` leaves the network open.
     pub hosts: Option<Vec<String>>,
+    /// Where a rule must be written to count, if not in the server's own entry.
+    pub place: Option<String>,
 }
 
 impl SandboxRules {
     pub fn of_level(level: SandboxLevel) -> Self {
-        Self { level, read: Vec::new(), write: Vec::new(), deny: Vec::new(), hosts: None }
+        Self { level, read: Vec::new(), write: Vec::new(), deny: Vec::new(), hosts: None, place: None }
     }
 
     /// `None` if the entry says nothing of confinement.
@@ -77,6 +79,7 @@ impl SandboxRules {
             write: self.write.iter().filter(writable).cloned().collect(),
             deny: self.deny.iter().chain(also_denied).cloned().collect(),
             hosts,
+            place: None,
         };
         if (self.level as u8) < limit.level as u8 { limit.clone().over(&rules) } else { rules }
     }

@@ -68,7 +68,7 @@ impl Session {
 
     pub async fn access(&self, server: Option<&str>) -> Done {
         self.configure().await?;
-        let answers = self.bridge.answers(server)?;
+        let answers = self.bridge.answers(server);
         let lines: Vec<String> = answers.iter().map(|answer| format!("{}: {}", answer.server, answer.text)).collect();
         self.print(&if lines.is_empty() { "No answer is kept.".into() } else { lines.join("\n") }, &json!(answers));
         Ok(ExitCode::SUCCESS)
@@ -86,7 +86,8 @@ impl Session {
         while let Some(consent) = self.configure().await?.into_iter().find(|consent| !asked.contains(&consent.path)) {
             asked.push(consent.path.clone());
             terminal::remark(&format!("{} has:\n{}", consent.path, consent.summary));
-            if yes || terminal::confirm("Use it?").await {
+            let is_wanted = !(confines && consent.loosens);
+            if is_wanted && (yes || terminal::confirm("Use it?").await) {
                 let confine = confines && consent.confinable;
                 let decision = Decision { path: consent.path, hash: consent.hash, allow: true, confine };
                 done.push(self.bridge.edit(&self.context, &Change::Decide(decision)).await?);

@@ -54,7 +54,7 @@ requests! { |bridge, progress|
     Restart(scope, Scope) -> String = bridge.restart(scope).await;
     Forget(scope, Scope) -> () = bridge.forget(scope).await;
     AcceptChanges(server, String) -> () = bridge.accept_changes(&server).await;
-    Answers(server, Option<String>) -> Vec<Decided> = bridge.answers(server.as_deref());
+    Answers(server, Option<String>) -> Vec<Decided> = Ok(bridge.answers(server.as_deref()));
     Revoke((server, target), (String, Option<String>)) -> String = bridge.revoke(&server, target.as_deref()).await;
     LogIn(server, String) -> String = bridge.log_in(&server, true).await;
     LogOut(server, String) -> bool = bridge.log_out(&server).await;

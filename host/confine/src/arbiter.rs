@@ -14,6 +14,7 @@ pub enum Reach {
         path: PathBuf,
         access: Access,
         barrier: Option<Barrier>,
+        process: Option<i32>,
     },
     /// It has no port when only the name was looked up.
     Host(Host),
@@ -49,7 +50,7 @@ pub trait Arbiter: Send + Sync {
     fn refused(&self, refusal: Refusal);
 
     /// The process has opened a folder that has a barrier in or around it, as a search would.
-    fn listed(&self, folder: &Path);
+    fn listed(&self, folder: &Path, process: Option<i32>);
 
     /// The process runs `xdg-open` on this, with an open network. True if it has been opened outside, where a browser
     /// has its profile.

@@ -101,6 +101,7 @@ impl config::Guest for Rogue {
             refused: false,
             optional: false,
             confinable: false,
+            loosens: false,
         };
         loaded.consents.extend(context.only_file.as_deref().map(play).map(consent));
         loaded

@@ -8,7 +8,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::{fs, io};
 
-use rustix::fs::Mode;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
@@ -50,13 +49,7 @@ impl Caller {
     }
 
     pub fn process(&self) -> Option<i32> {
-        status(self.thread, "Tgid")?.parse().ok()
-    }
-
-    /// What is left of `mode` under its umask.
-    pub fn masked(&self, mode: u32) -> Mode {
-        let umask = status(self.thread, "Umask").and_then(|umask| u32::from_str_radix(&umask, 8).ok());
-        Mode::from_raw_mode(mode & !umask.unwrap_or(0o077))
+        Status::of(self.thread).number("Tgid")
     }
 
     /// The link in `/proc` to one of its descriptors, or to its working folder.
@@ -74,10 +67,21 @@ impl Caller {
     }
 }
 
-/// The first value of a field in `/proc/PID/status`, whose name line may hold any bytes.
-pub fn status(thread: i32, field: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let values = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
-    values.split_whitespace().next().map(str::to_owned)
+/// `/proc/PID/status`. It is empty once the thread has ended.
+pub struct Status(String);
+
+impl Status {
+    /// The line with its name may hold any bytes.
+    pub fn of(thread: i32) -> Self {
+        Self(String::from_utf8_lossy(&fs::read(format!("/proc/{thread}/status")).unwrap_or_default()).into_owned())
+    }
+
+    pub fn value(&self, field: &str, position: usize) -> Option<&str> {
+        let values = self.0.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+        values.split_whitespace().nth(position)
+    }
+
+    pub fn number(&self, field: &str) -> Option<i32> {
+        self.value(field, 0)?.parse().ok()
+    }
 }

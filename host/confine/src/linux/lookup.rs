@@ -17,6 +17,8 @@ use crate::links;
 pub struct Found {
     pub path: PathBuf,
     pub exists: bool,
+    /// It was written with a slash at its end.
+    pub must_be_folder: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +53,7 @@ pub fn find_text(caller: Caller, folder: i32, text: &OsStr, last: Last) -> Resul
     if must_be_folder && found.exists && !fs::symlink_metadata(&found.path).is_ok_and(|it| it.is_dir()) {
         return Err(Errno::NOTDIR);
     }
-    Ok(found)
+    Ok(Found { must_be_folder, ..found })
 }
 
 fn resolve(caller: Caller, written: &Path, follows_last: bool) -> Result<Found, Errno> {
@@ -59,8 +61,8 @@ fn resolve(caller: Caller, written: &Path, follows_last: bool) -> Result<Found, 
     if !written.components().any(|part| part == Component::ParentDir) {
         let path: PathBuf = written.components().collect();
         match open(&path, if follows_last { OFlags::PATH } else { OFlags::PATH | OFlags::NOFOLLOW }, Mode::empty()) {
-            Ok(_) => return Ok(Found { path, exists: true }),
-            Err(Errno::NOENT) => return Ok(Found { path, exists: false }),
+            Ok(_) => return Ok(Found { path, exists: true, must_be_folder: false }),
+            Err(Errno::NOENT) => return Ok(Found { path, exists: false, must_be_folder: false }),
             Err(Errno::LOOP) => {}
             Err(errno) => return Err(errno),
         }
@@ -76,10 +78,12 @@ fn resolve(caller: Caller, written: &Path, follows_last: bool) -> Result<Found, 
         _ => fs::read_link(link).ok(),
     };
     let path = links::resolve_with(written, follows_last, target_of).ok_or(Errno::LOOP)?.path;
-    if has_no_path.get() {
+    // `missing/..` and `file/..` lead nowhere. Our own `/proc/self` could not tell that of the caller's.
+    let is_through_self = written.starts_with("/proc") || written.starts_with("/dev");
+    if has_no_path.get() || !(is_through_self || written.parent().is_none_or(Path::is_dir)) {
         return Err(Errno::NOENT);
     }
-    Ok(Found { exists: fs::symlink_metadata(&path).is_ok(), path })
+    Ok(Found { exists: fs::symlink_metadata(&path).is_ok(), path, must_be_folder: false })
 }
 
 /// The path behind a link in `/proc`. A pipe, a socket or a deleted file has none.

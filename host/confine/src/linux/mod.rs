@@ -8,6 +8,7 @@ mod caller;
 mod capabilities;
 mod coverage;
 mod filter;
+mod identity;
 mod keeper;
 mod listener;
 mod lookup;

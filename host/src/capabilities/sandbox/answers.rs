@@ -11,6 +11,8 @@ use crate::capabilities::lock::OWN_LOCK_STALE;
 use crate::wit::config::Folders;
 use crate::wit::grants::Sandbox;
 
+const FILE: &str = "mcp-access/answers.json";
+
 /// A path is a real one, and no link is followed when it is used.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -21,6 +23,7 @@ enum Stored {
 }
 
 /// One server's member of the file.
+#[derive(PartialEq)]
 pub struct Answers {
     file: PathBuf,
     key: String,
@@ -29,7 +32,17 @@ pub struct Answers {
 impl Answers {
     pub fn of(folders: &Folders, grant: &Sandbox) -> Self {
         let key = serde_json::json!([grant.owner.server, grant.program, grant.owner.project]).to_string();
-        Self { file: Path::new(&folders.pi).join("mcp-access/answers.json"), key }
+        Self { file: Path::new(&folders.pi).join(FILE), key }
+    }
+
+    /// Each with the name of its server.
+    pub fn all(folders: &Folders) -> Vec<(String, Self)> {
+        let file = Path::new(&folders.pi).join(FILE);
+        let named = |key: String| {
+            let (server, ..): (String, String, Option<String>) = serde_json::from_str(&key).ok()?;
+            Some((server, Self { file: file.clone(), key }))
+        };
+        json_file::read(&file).unwrap_or_default().into_keys().filter_map(named).collect()
     }
 
     /// A file that cannot be read allows nothing.

@@ -34,7 +34,7 @@ impl confine::Arbiter for Arbiter {
         let wanted = self.scopes.of(reach);
         let mut tried = None;
         let mut protected = None;
-        if let Reach::Path { path, access, barrier } = reach {
+        if let Reach::Path { path, access, barrier, .. } = reach {
             if self.is_unreported(path, *access) {
                 return None;
             }
@@ -49,7 +49,7 @@ impl confine::Arbiter for Arbiter {
         if let Some(held) = self.permissions.find(|held| scope::includes(held, &wanted, protected.is_some())) {
             return Some(held);
         }
-        if self.is_worth_asking(&wanted, tried, protected) && self.ask(&wanted, tried, protected) {
+        if self.is_worth_asking(&wanted, reach, protected) && self.ask(&wanted, tried, protected) {
             return Some(wanted);
         }
         self.permissions.ledger().refuse(Refused::Wanted(wanted));
@@ -60,8 +60,8 @@ impl confine::Arbiter for Arbiter {
         self.permissions.ledger().refuse(Refused::Other(refusal));
     }
 
-    fn listed(&self, folder: &Path) {
-        self.permissions.ledger().note_listed(folder);
+    fn listed(&self, folder: &Path, process: Option<i32>) {
+        self.permissions.ledger().note_listed(folder, process);
     }
 
     fn open_page(&self, url: &str) -> bool {
@@ -86,15 +86,18 @@ impl Arbiter {
         is_bytecode || is_counters || self.unreported.iter().any(|place| path.starts_with(place))
     }
 
-    fn is_worth_asking(&self, wanted: &Permission, tried: Option<&Path>, protected: Option<&Protected>) -> bool {
+    fn is_worth_asking(&self, wanted: &Permission, reach: &Reach, protected: Option<&Protected>) -> bool {
         let home = &self.scopes.home;
         // Bundlers and some runtimes list every folder up to the root.
         let is_above_home = matches!(wanted, Permission::Path(it) if home.starts_with(&it.path) && *home != it.path);
         let ledger = self.permissions.ledger();
-        let is_incidental = |(tried, protected): (&Path, &Protected)| {
-            protected.kind == Kind::Unasked || ledger.has_walked_to(tried, &protected.barrier.path)
+        let is_incidental = match (reach, protected) {
+            (Reach::Path { path, process, .. }, Some(protected)) => {
+                protected.kind == Kind::Unasked || ledger.has_walked_to(path, &protected.barrier.path, *process)
+            }
+            _ => false,
         };
-        !is_above_home && !tried.zip(protected).is_some_and(is_incidental) && ledger.may_ask(wanted)
+        !is_above_home && !is_incidental && ledger.may_ask(wanted)
     }
 
     fn ask(&self, wanted: &Permission, tried: Option<&Path>, protected: Option<&Protected>) -> bool {

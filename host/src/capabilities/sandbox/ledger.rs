@@ -1,6 +1,6 @@
 //! What a server has been allowed and refused in this session.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -31,8 +31,8 @@ pub struct Ledger {
     pub stored_in_use: Vec<Permission>,
     /// Not allowed since the last call began.
     unwanted: Vec<Permission>,
-    /// The folders that it has opened since then.
-    listed: HashSet<PathBuf>,
+    /// The folders that it has opened since then, each with the last process that did.
+    listed: HashMap<PathBuf, Option<i32>>,
     pages: usize,
     refusals: Vec<Entry>,
     refusal_count: u64,
@@ -95,15 +95,17 @@ impl Ledger {
         self.pages <= MAX_PAGES
     }
 
-    pub fn note_listed(&mut self, folder: &Path) {
+    pub fn note_listed(&mut self, folder: &Path, process: Option<i32>) {
         if self.listed.len() < MAX_LISTED {
-            self.listed.insert(folder.to_owned());
+            self.listed.insert(folder.to_owned(), process);
         }
     }
 
     /// Whether it came to a protected path by listing its way there from outside, and not because it wants it.
-    pub fn has_walked_to(&self, path: &Path, barrier: &Path) -> bool {
-        [path, barrier].iter().all(|path| path.parent().is_some_and(|folder| self.listed.contains(folder)))
+    pub fn has_walked_to(&self, path: &Path, barrier: &Path, process: Option<i32>) -> bool {
+        let lister = |path: &Path| self.listed.get(path.parent()?).copied();
+        // One `ls` and then a `cat` is no search, and `find` with `xargs` is.
+        lister(barrier).is_some() && lister(path).is_some_and(|lister| lister == process || self.listed.len() > 1)
     }
 
     pub fn begin_question(&mut self) {

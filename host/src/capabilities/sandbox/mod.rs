@@ -35,6 +35,8 @@ pub use self::private_folder::{FolderUse, survey};
 use self::scope::Scopes;
 use self::wording::Wording;
 use crate::capabilities::diagnostics::Diagnostics;
+use crate::capabilities::secrets::Secrets;
+use crate::embedder::Embedder;
 use crate::sync::locked;
 use crate::wit::config::{ConfigFiles, Folders};
 use crate::wit::grants;
@@ -46,7 +48,9 @@ const UNCONFINABLE: &[&str] = &[
     "snap", "srt", "su", "sudo",
 ];
 const WITHOUT_QUESTIONS: &str = "This system does not let the sandbox ask, or tell what it refuses, and chmod is not \
-    confined. If the server lacks a path, add it to \"read\" or \"write\" in its \"sandbox\".";
+    confined. Nothing new can be made directly in ~, ~/.config or the like. If the server lacks a path, make it or add \
+    it to \"sandbox\", or set \"sandbox\": false.";
+const WITHOUT_SOCKETS: &str = "This system does not let the sandbox ask about sockets.";
 
 /// Those of the latest load.
 pub type SharedConfigFiles = Arc<Mutex<ConfigFiles>>;
@@ -83,6 +87,17 @@ pub struct Confined {
     _running: watch::Receiver<()>,
 }
 
+/// The stored answers that none of these sandboxes would use: those of a server that is gone or of another project.
+pub fn unused_permissions(in_use: &[&Sandbox], folders: &Folders, embedder: &Arc<Embedder>) -> Vec<Arc<Permissions>> {
+    let is_unused = |(_, answers): &(String, Answers)| in_use.iter().all(|it| it.permissions.answers != *answers);
+    let permissions = |(server, answers)| {
+        let home = Resolver::default().real(&folders.home);
+        let diagnostics = Diagnostics::new(server, Secrets::new(&[]), embedder.clone(), false);
+        Permissions::new(answers, Wording { home, is_strict: false, place_of_rules: String::new() }, diagnostics.into())
+    };
+    Answers::all(folders).into_iter().filter(is_unused).map(permissions).map(Arc::new).collect()
+}
+
 impl Sandbox {
     pub fn new(
         grant: grants::Sandbox,
@@ -90,8 +105,11 @@ impl Sandbox {
         config_files: SharedConfigFiles,
         diagnostics: Arc<Diagnostics>,
     ) -> Self {
-        let wording =
-            Wording { home: Resolver::default().real(&folders.home), is_strict: grant.private_folder.is_some() };
+        let wording = Wording {
+            home: Resolver::default().real(&folders.home),
+            is_strict: grant.private_folder.is_some(),
+            place_of_rules: grant.place_of_rules.clone(),
+        };
         let permissions = Arc::new(Permissions::new(Answers::of(&folders, &grant), wording, diagnostics));
         Self { permissions, grant, folders, config_files, last_start: Mutex::default(), is_running: Default::default() }
     }
@@ -177,6 +195,8 @@ impl Sandbox {
         let mut notes = locked(&self.last_start).notes.clone();
         notes.extend(self.permissions.decided().into_iter().map(|decided| decided.text));
         notes.extend(self.causes_of_failure());
+        let lacks_sockets = confine::support().is_ok_and(|support| support == Support::AsksForPaths);
+        notes.extend(lacks_sockets.then(|| WITHOUT_SOCKETS.to_owned()));
         notes
     }
 

@@ -31,7 +31,7 @@ pub struct Decided {
 pub struct Permissions {
     pub wording: Wording,
     pub diagnostics: Arc<Diagnostics>,
-    answers: Answers,
+    pub answers: Answers,
     ledger: Mutex<Ledger>,
 }
 

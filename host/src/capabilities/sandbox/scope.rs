@@ -17,7 +17,7 @@ impl Scopes {
     pub fn of(&self, reach: &Reach) -> Permission {
         match reach {
             Reach::Host(host) => Permission::Host(host.clone()),
-            Reach::Path { path, access, barrier } => Permission::Path(Grant {
+            Reach::Path { path, access, barrier, .. } => Permission::Path(Grant {
                 path: barrier.as_ref().map_or_else(|| self.folder_of(path), |barrier| barrier.path.clone()),
                 access: Access::Read.max(*access),
             }),

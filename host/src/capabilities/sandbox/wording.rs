@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use confine::{Access, Permission, Refusal};
 use serde_json::{Value, json};
 
+use super::scope;
 use super::system::is_socket;
 
 const MAX_PATH_CHARS: usize = 400;
@@ -23,6 +24,7 @@ pub struct Wording {
     /// Its real path.
     pub home: PathBuf,
     pub is_strict: bool,
+    pub place_of_rules: String,
 }
 
 impl Wording {
@@ -70,6 +72,8 @@ impl Wording {
             }
         }
         if !wanted.is_empty() {
+            let all = wanted.clone();
+            wanted.retain(|one| !all.iter().any(|other| other != one && scope::includes(other, one, true)));
             wanted.sort_by_key(|permission| verb(permission));
             let action = |group: &[&Permission]| {
                 let targets: Vec<String> = group.iter().map(|permission| self.target(permission)).collect();
@@ -77,7 +81,10 @@ impl Wording {
             };
             let actions: Vec<String> = wanted.chunk_by(|one, other| verb(one) == verb(other)).map(action).collect();
             let rule = self.rule(wanted.iter().map(|permission| (key(permission), self.target(permission))));
-            notes.insert(0, format!("The sandbox did not let {server} {}. {}", actions.join(", or "), remedy(&rule)));
+            notes.insert(
+                0,
+                format!("The sandbox did not let {server} {}. {}", actions.join(", or "), self.remedy(&rule)),
+            );
         }
         notes
     }
@@ -97,7 +104,11 @@ impl Wording {
             Refusal::Privileges => ("gain privileges or mount anything".to_owned(), json!(false)),
             Refusal::Signal => ("signal another process".to_owned(), json!(false)),
         };
-        format!("The sandbox did not let {server} {what}. {}", remedy(&rule))
+        format!("The sandbox did not let {server} {what}. {}", self.remedy(&rule))
+    }
+
+    fn remedy(&self, rule: &Value) -> String {
+        format!("To allow that, the user can add \"sandbox\": {rule} to {}.", self.place_of_rules)
     }
 
     fn rule<'a>(&self, items: impl Iterator<Item = (&'a str, String)>) -> Value {
@@ -110,10 +121,6 @@ impl Wording {
         }
         rule
     }
-}
-
-fn remedy(rule: &Value) -> String {
-    format!("To allow that, the user can add \"sandbox\": {rule} to its entry.")
 }
 
 fn key(permission: &Permission) -> &'static str {

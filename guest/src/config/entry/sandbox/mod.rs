@@ -9,6 +9,7 @@ use super::expand::Expander;
 use super::{launchers, roots};
 use crate::config::keys::Keys;
 use crate::config::sandbox_rules::SandboxRules;
+use crate::json;
 use crate::wit::grants::{Owner, Sandbox};
 use crate::wit::servers::SandboxLevel;
 
@@ -35,6 +36,11 @@ pub fn grant(
     }
     let machine = expander.machine;
     let project = Some(machine.context.project.clone()).filter(|project| !machine.holds_home(project));
+    let is_pattern = |path: &&String| path.contains(['*', '?']) || path.replace("${", "").contains('$');
+    if let Some(path) = [&rules.read, &rules.write, &rules.deny].into_iter().flatten().find(is_pattern) {
+        let forms = "a file or a folder, which may start with ~ or hold ${NAME}";
+        return Err(format!("{} in \"sandbox\" would be taken as it is written; name {forms}", json::quote(path)));
+    }
     let deny = rules.deny.iter().map(|path| machine.in_project(&expander.text(path))).collect();
     let hosts = rules.hosts.as_ref().map(|hosts| hosts.iter().map(|host| hosts::parse(&expander.text(host))).collect());
     let mut opened = |written: &String| {
@@ -62,6 +68,7 @@ pub fn grant(
         first_program: program_name(&words[0]),
         program: without_version(&words),
         owner,
+        place_of_rules: rules.place.clone().unwrap_or("its entry".into()),
     }))
 }
 

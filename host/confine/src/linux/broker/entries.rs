@@ -12,16 +12,16 @@ use crate::linux::syscalls::At;
 use crate::rules::Access;
 
 pub fn make_folder(request: &Request, at: At, mode: u32) -> Outcome {
-    let path = new_entry(request, request.find(at, Last::Entry)?)?;
+    let path = new_entry(request, Found { must_be_folder: false, ..request.find(at, Last::Entry)? })?;
     let leads_to_writable = request.state.rules().leads_to_writable(&path);
     if !leads_to_writable {
         request.permit(&path, Access::Write)?;
     }
-    let mode = request.caller.masked(mode);
-    let is_placed = wants_spare(request, &path) && request.state.place_spare(&path, mode);
+    let identity = request.identity();
+    let is_placed = wants_spare(request, &path) && request.state.place_spare(&path, identity.masked(mode));
     if !is_placed {
         let (parent, name) = lookup::open_parent(&path)?;
-        rustix::fs::mkdirat(parent, name, mode)?;
+        rustix::fs::mkdirat(parent, name, identity.mode(mode))?;
     }
     Ok(Reply::Done)
 }
@@ -42,7 +42,7 @@ pub fn make_node(request: &Request, at: At, mode: u32) -> Outcome {
     };
     request.permit(&path, Access::Write)?;
     let (parent, name) = lookup::open_parent(&path)?;
-    rustix::fs::mknodat(parent, name, kind, request.caller.masked(mode), 0)?;
+    rustix::fs::mknodat(parent, name, kind, request.identity().mode(mode), 0)?;
     Ok(Reply::Done)
 }
 
@@ -58,7 +58,7 @@ pub fn symlink(request: &Request, target: u64, at: At) -> Outcome {
 pub fn link(request: &Request, from: At, to: At, flags: i32) -> Outcome {
     let from = request.find(from, if flags & libc::AT_SYMLINK_FOLLOW == 0 { Last::Link } else { Last::Target })?;
     let to = request.find(to, Last::Entry)?;
-    if !from.exists || to.exists || is_kernels(request, &from.path, &to.path) {
+    if !from.exists || to.exists || to.must_be_folder || is_kernels(request, &from.path, &to.path) {
         return Ok(Reply::Continue);
     }
     // The new name would open the file for writing. Programs answer this error with a copy.
@@ -75,7 +75,8 @@ pub fn link(request: &Request, from: At, to: At, flags: i32) -> Outcome {
 pub fn rename(request: &Request, from: At, to: At, flags: u32) -> Outcome {
     let from = request.find(from, Last::Entry)?;
     let to = request.find(to, Last::Entry)?;
-    if !from.exists || is_kernels(request, &from.path, &to.path) {
+    let is_folder = || from.path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+    if !from.exists || (to.must_be_folder && !is_folder()) || is_kernels(request, &from.path, &to.path) {
         return Ok(Reply::Continue);
     }
     let flags = RenameFlags::from_bits_retain(flags);
@@ -92,19 +93,23 @@ pub fn rename(request: &Request, from: At, to: At, flags: u32) -> Outcome {
 }
 
 pub fn remove(request: &Request, at: At, flags: i32) -> Outcome {
-    let Found { path, exists } = request.find(at, Last::Entry)?;
+    let Found { path, exists, .. } = request.find(at, Last::Entry)?;
     if !exists || is_in_open_folder(request, &path) {
         return Ok(Reply::Continue);
     }
     request.permit(&path, Access::Write)?;
-    let (parent, name) = lookup::open_parent(&path)?;
-    rustix::fs::unlinkat(parent, name, AtFlags::from_bits_retain(flags.cast_unsigned()))?;
+    let is_taken_back = flags == libc::AT_REMOVEDIR && request.state.take_back_spare(&path);
+    if !is_taken_back {
+        let (parent, name) = lookup::open_parent(&path)?;
+        rustix::fs::unlinkat(parent, name, AtFlags::from_bits_retain(flags.cast_unsigned()))?;
+    }
     Ok(Reply::Done)
 }
 
 /// The path of an entry that can be made, and that Landlock would refuse.
 pub fn new_entry(request: &Request, found: Found) -> Result<PathBuf, Stop> {
-    if found.exists || is_in_open_folder(request, &found.path) || !found.path.parent().is_some_and(Path::is_dir) {
+    let is_in_vain = found.exists || found.must_be_folder;
+    if is_in_vain || is_in_open_folder(request, &found.path) || !found.path.parent().is_some_and(Path::is_dir) {
         return Err(Stop::LeftToKernel);
     }
     Ok(found.path)

@@ -59,7 +59,7 @@ fn needing_broker(request: &Request, folder: i32, written: &OsStr, flags: OFlags
         return Err(Stop::LeftToKernel);
     }
     let found = lookup::find_text(request.caller, folder, written, last).map_err(|_| Stop::LeftToKernel)?;
-    let is_in_vain = if found.exists { is_exclusive } else { !flags.contains(OFlags::CREATE) };
+    let is_in_vain = if found.exists { is_exclusive } else { !flags.contains(OFlags::CREATE) || found.must_be_folder };
     let writes = !found.exists || flags.intersects(OFlags::ACCMODE | OFlags::TRUNC);
     let access = if writes { Access::Write } else { Access::Read };
     let is_replaced = !writes && request.state.resolver_settings.as_ref() == Some(&found.path);
@@ -98,12 +98,12 @@ fn open_found(request: &Request, found: &Found, access: Access, flags: OFlags, m
     let mut own_flags = (flags & PASSED_FLAGS) | OFlags::NOCTTY;
     // Leave to read is no leave to make the file, should it be removed meanwhile.
     own_flags.set(OFlags::CREATE, flags.contains(OFlags::CREATE) && access == Access::Write);
-    let mode = if own_flags.contains(OFlags::CREATE) { request.caller.masked(mode) } else { Mode::empty() };
+    let mode = if own_flags.contains(OFlags::CREATE) { request.identity().mode(mode) } else { Mode::empty() };
     Ok(handed_over(lookup::open(path, own_flags, mode)?, flags))
 }
 
 fn open_folder(request: &Request, path: &Path, flags: OFlags) -> Outcome {
-    request.state.arbiter.listed(path);
+    request.state.arbiter.listed(path, request.caller.process());
     if request.state.covers(path, Access::List) {
         return Ok(Reply::Continue);
     }
@@ -134,7 +134,7 @@ fn handed_over(file: OwnedFd, flags: OFlags) -> Reply {
 }
 
 pub fn truncate(request: &Request, at: At, length: u64) -> Outcome {
-    let Found { path, exists } = request.find(at, Last::Target)?;
+    let Found { path, exists, .. } = request.find(at, Last::Target)?;
     if !exists || request.state.covers(&path, Access::Write) {
         return Ok(Reply::Continue);
     }
@@ -145,6 +145,7 @@ pub fn truncate(request: &Request, at: At, length: u64) -> Outcome {
 
 /// Only the kernel can run a program, so all that we can do is to ask for the next start, and say why it fails.
 pub fn execute(request: &Request, at: At) -> Outcome {
+    processes::remember(request);
     let path = request.find(at, Last::Target)?.path;
     let metadata = path.metadata().map_err(|_| Stop::LeftToKernel)?;
     if !metadata.is_file() || metadata.mode() & 0o111 == 0 {

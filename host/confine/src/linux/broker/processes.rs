@@ -8,15 +8,18 @@ use rustix::io::Errno;
 
 use super::request::{Outcome, Request, Stop};
 use crate::arbiter::Refusal;
+use crate::linux::caller::Status;
 use crate::linux::listener::Reply;
-use crate::linux::{caller, lookup};
+use crate::linux::lookup;
 use crate::rules::Access;
 
 /// What `ps` and the like read of every process in order to find their own children. None of it is an argument, a
 /// variable or memory.
-const PUBLIC_FILES: [&str; 4] = ["stat", "statm", "status", "comm"];
+const PUBLIC_FILES: [&str; 5] = ["stat", "statm", "status", "comm", "cgroup"];
 /// More than any real tree of processes has.
 const MAX_GENERATIONS: usize = 128;
+/// The oldest are forgotten.
+const MAX_PROGRAMS: usize = 4096;
 
 /// Opens a file in `/proc`. The kernel checks our leave to trace a process, not the caller's, so we open no more of
 /// another process than anyone may read.
@@ -33,26 +36,45 @@ pub fn open(request: &Request, path: &Path, access: Access, flags: OFlags) -> Re
             return Err(Errno::ACCESS.into());
         }
     }
+    request.identity();
     request.still_waits()?;
     Ok(rustix::fs::open(lookup::path_to(&file), (flags - OFlags::CREATE) | OFlags::CLOEXEC, Mode::empty())?)
 }
 
-/// Whether it is the caller's process or the first one, descends from either, or is in the first one's group.
+/// Notes the caller as ours, for when it has left its parent and its group, as a daemon does.
+pub fn remember(request: &Request) {
+    let thread = request.caller.thread;
+    let Some(began) = beginning(thread) else { return };
+    let mut programs = request.state.programs();
+    programs.truncate(MAX_PROGRAMS - 1);
+    programs.push_front((thread, began));
+}
+
+/// With its number, this tells a process from every other.
+fn beginning(process: i32) -> Option<u64> {
+    const AFTER_NAME: usize = 19;
+    let stat = std::fs::read(format!("/proc/{process}/stat")).ok()?;
+    str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace().nth(AFTER_NAME)?.parse().ok()
+}
+
+/// Whether it is in the first process's group, or is or descends from a process that we know.
 fn is_confined(request: &Request, thread: i32) -> bool {
-    let field = |thread: i32, name: &str| caller::status(thread, name)?.parse::<i32>().ok();
     let first = request.state.first_process();
     let callers = request.caller.process();
-    let mut line =
-        std::iter::successors(field(thread, "Tgid"), |process| field(*process, "PPid")).take(MAX_GENERATIONS);
-    callers == Some(thread)
-        || (first.is_some() && field(thread, "NSpgid") == first)
-        || line.any(|process| [first, callers].contains(&Some(process)))
+    let has_run_program =
+        |process| beginning(process).is_some_and(|at| request.state.programs().contains(&(process, at)));
+    let status = Status::of(thread);
+    let line = std::iter::successors(status.number("Tgid"), |process| Status::of(*process).number("PPid"));
+    (first.is_some() && status.number("NSpgid") == first)
+        || line
+            .take(MAX_GENERATIONS)
+            .any(|process| [first, callers].contains(&Some(process)) || has_run_program(process))
 }
 
 /// Landlock refuses a signal to another process. This only says so.
 pub fn signal(request: &Request, target: i32) -> Outcome {
     let process = target.saturating_abs();
-    if process > 1 && caller::status(process, "Tgid").is_some() && !is_confined(request, process) {
+    if process > 1 && beginning(process).is_some() && !is_confined(request, process) {
         request.state.arbiter.refused(Refusal::Signal);
     }
     Ok(Reply::Continue)

@@ -1,5 +1,6 @@
 //! One system call that waits for the broker, and the judging of the paths in it.
 
+use std::cell::{Ref, RefCell};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use rustix::io::Errno;
 use super::state::State;
 use crate::arbiter::Reach;
 use crate::linux::caller::Caller;
+use crate::linux::identity::Identity;
 use crate::linux::listener::{Listener, Notification, Reply};
 use crate::linux::lookup::{self, Found, Last};
 use crate::linux::syscalls::At;
@@ -36,11 +38,20 @@ pub struct Request<'a> {
     listener: &'a Listener,
     id: u64,
     may_wait: bool,
+    /// Set once we act for the caller.
+    identity: RefCell<Option<Identity>>,
 }
 
 impl<'a> Request<'a> {
     pub fn new(state: &'a Arc<State>, listener: &'a Listener, notification: &Notification, may_wait: bool) -> Self {
-        Self { state, caller: Caller { thread: notification.thread }, listener, id: notification.id, may_wait }
+        Self {
+            state,
+            caller: Caller { thread: notification.thread },
+            listener,
+            id: notification.id,
+            may_wait,
+            identity: RefCell::default(),
+        }
     }
 
     /// Call it before anything that may block.
@@ -51,6 +62,14 @@ impl<'a> Request<'a> {
     /// Call it after reading from the caller and before acting for it.
     pub fn still_waits(&self) -> Result<(), Stop> {
         if self.listener.is_waiting(self.id) { Ok(()) } else { Err(Errno::SRCH.into()) }
+    }
+
+    /// From here on this thread makes and changes files as the caller would.
+    pub fn identity(&self) -> Ref<'_, Identity> {
+        if self.identity.borrow().is_none() {
+            self.identity.replace(Some(Identity::adopt(self.caller)));
+        }
+        Ref::map(self.identity.borrow(), |identity| identity.as_ref().expect("it was just set"))
     }
 
     pub fn is_from_launcher(&self) -> bool {
@@ -68,19 +87,21 @@ impl<'a> Request<'a> {
         rules.allows(path, access) || (is_launchers() && self.is_from_launcher())
     }
 
-    /// Asks the arbiter about what the rules do not allow.
+    /// Asks the arbiter about what the rules do not allow, and takes on the caller's identity.
     pub fn permit(&self, path: &Path, access: Access) -> Result<(), Stop> {
         if !self.allows(path, access) {
             if is_beyond_the_user(path, access) {
                 return Err(Errno::ACCESS.into());
             }
             self.may_wait()?;
+            self.identity.take();
             let barrier = self.state.rules().barrier(path, access).cloned();
-            let reach = Reach::Path { path: path.to_owned(), access, barrier };
+            let reach = Reach::Path { path: path.to_owned(), access, barrier, process: self.caller.process() };
             if !(self.state.ask(&reach) && self.allows(path, access)) {
                 return Err(Errno::ACCESS.into());
             }
         }
+        self.identity();
         self.still_waits()
     }
 }

@@ -1,5 +1,6 @@
 //! What the threads of one broker share.
 
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -35,6 +36,7 @@ pub struct State {
     addresses: Mutex<Addresses>,
     first_process: Mutex<Option<i32>>,
     listener: Mutex<Weak<Listener>>,
+    programs: Mutex<VecDeque<(i32, u64)>>,
     is_launching: AtomicBool,
     waiting: AtomicUsize,
 }
@@ -63,6 +65,7 @@ impl State {
             addresses: Mutex::default(),
             first_process: Mutex::default(),
             listener: Mutex::default(),
+            programs: Mutex::default(),
             waiting: AtomicUsize::new(0),
         }
     }
@@ -130,6 +133,16 @@ impl State {
         };
         locked(&self.coverage).insert(path, Access::Write, &stat);
         true
+    }
+
+    /// False unless it was an empty spare, and is now gone from there.
+    pub fn take_back_spare(&self, path: &Path) -> bool {
+        locked(&self.spares).as_mut().and_then(|spares| spares.take_back(path)).is_some()
+    }
+
+    /// The latest processes that ran a program, each with the time at which it began.
+    pub fn programs(&self) -> MutexGuard<'_, VecDeque<(i32, u64)>> {
+        locked(&self.programs)
     }
 
     /// Does work that may block on a thread of its own. False if there are too many.
