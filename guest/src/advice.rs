@@ -6,21 +6,21 @@ use crate::wit::servers::Surface;
 pub fn log_in(surface: Surface, server: &str) -> String {
     match surface {
         Surface::Pi => format!("/mcp login {server}"),
-        Surface::Shell => format!("pi-mcp auth {server}"),
+        Surface::Shell | Surface::Serve => format!("pi-mcp auth {server}"),
     }
 }
 
 pub fn retry(surface: Surface, server: &str) -> String {
     match surface {
         Surface::Pi => format!("/mcp-reload {server}"),
-        Surface::Shell => format!("pi-mcp doctor {server} --trace"),
+        Surface::Shell | Surface::Serve => format!("pi-mcp doctor {server} --trace"),
     }
 }
 
 pub fn changes(surface: Surface, server: &str) -> String {
     match surface {
         Surface::Pi => format!("/mcp changes {server}"),
-        Surface::Shell => format!("pi-mcp changes {server}"),
+        Surface::Shell | Surface::Serve => format!("pi-mcp changes {server}"),
     }
 }
 
@@ -35,13 +35,13 @@ pub fn withheld_tool(surface: Surface, server: &str, tool: &str) -> String {
 pub fn consent(surface: Surface) -> &'static str {
     match surface {
         Surface::Pi => "/mcp trust",
-        Surface::Shell => "pi-mcp trust",
+        Surface::Shell | Surface::Serve => "pi-mcp trust",
     }
 }
 
 pub fn adopt(surface: Surface, client: &str) -> String {
     match surface {
         Surface::Pi => format!("/mcp import {client}"),
-        Surface::Shell => format!("pi-mcp import {client}"),
+        Surface::Shell | Surface::Serve => format!("pi-mcp import {client}"),
     }
 }

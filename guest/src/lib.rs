@@ -9,9 +9,13 @@ mod catalog;
 mod config;
 mod connection;
 mod digest;
+mod executor;
+mod gateway;
 mod heap;
+mod holder;
 mod json;
 mod listing;
+mod revisions;
 mod schema;
 mod text;
 mod urls;
@@ -34,6 +38,7 @@ wit::bindings::export!(Bridge with_types_in wit::bindings);
 thread_local! {
     static CATALOG: RefCell<Option<catalog::Catalog>> = const { RefCell::new(None) };
     static CONNECTION: RefCell<Option<connection::Connection>> = const { RefCell::new(None) };
+    static GATEWAY: RefCell<Option<gateway::Gateway>> = const { RefCell::new(None) };
 }
 
 impl wit::config::Guest for Bridge {
@@ -103,6 +108,10 @@ impl wit::catalog::Guest for Bridge {
         with_catalog(|catalog| catalog.announce(&server))
     }
 
+    fn make_offer(server: Option<String>) -> Result<wit::catalog::Offer, Refusal> {
+        with_catalog(|catalog| catalog.make_offer(server.as_deref()))
+    }
+
     fn resource_servers(server: Option<String>) -> Result<Vec<String>, Refusal> {
         with_catalog(|catalog| catalog.resource_servers(server.as_deref()))
     }
@@ -141,6 +150,18 @@ impl wit::connection::Guest for Bridge {
         let step = CONNECTION
             .with_borrow_mut(|connection| connection.as_mut().expect("the host calls `open` first").handle(now, event));
         wit::connection::Step { wake_at: heap::trim_when_due(now, step.wake_at), ..step }
+    }
+}
+
+impl wit::gateway::Guest for Bridge {
+    fn open(scope: wit::gateway::Scope) {
+        GATEWAY.set(Some(gateway::Gateway::new(scope)));
+    }
+
+    fn handle(now: u64, event: wit::gateway::Event) -> wit::gateway::Step {
+        let step = GATEWAY
+            .with_borrow_mut(|gateway| gateway.as_mut().expect("the host calls `open` first").handle(now, event));
+        wit::gateway::Step { wake_at: heap::trim_when_due(now, step.wake_at), ..step }
     }
 }
 

@@ -152,9 +152,22 @@ pub enum Command {
     Doctor { server: Option<String> },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Be an MCP server for another client, over stdio
+    Serve(Serve),
+    /// End a shared or kept-alive server
+    Stop {
+        #[arg(required_unless_present = "all")]
+        server: Option<String>,
+        /// End them all
+        #[arg(long, conflicts_with = "server")]
+        all: bool,
+    },
+    /// Keep a shared server for its clients
+    #[command(hide = true)]
+    Hold { record: PathBuf },
     /// Serve pi's extension over stdin and stdout
     #[command(hide = true)]
-    Serve {
+    Pipe {
         #[arg(long)]
         exclude: Vec<String>,
     },
@@ -186,6 +199,27 @@ pub struct Call {
     /// The options that stood after the selector.
     #[arg(skip)]
     pub trailing_options: Vec<ShellOption>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Offer only this server, under its own names
+    pub server: Option<String>,
+    /// Offer only the server that this command starts
+    #[arg(last = true, value_name = "COMMAND", conflicts_with = "server")]
+    pub command: Vec<String>,
+    /// Confine that command strictly
+    #[arg(long, requires = "command")]
+    pub sandbox: bool,
+    /// Pass a credential from the environment on to that command
+    #[arg(long, value_name = "NAME", requires = "command")]
+    pub inherit_env: Vec<String>,
+    /// Serve Streamable HTTP on loopback instead. The token is PI_MCP_TOKEN, or a new one
+    #[arg(long)]
+    pub http: bool,
+    /// The port for that; without it, a free one
+    #[arg(long, requires = "http")]
+    pub port: Option<u16>,
 }
 
 #[derive(Args)]

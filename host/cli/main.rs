@@ -4,6 +4,7 @@ mod arguments;
 mod call_line;
 mod commands;
 mod failure;
+mod http;
 mod pipe;
 mod signals;
 mod streams;
@@ -12,6 +13,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use pi_mcp::Options;
 
 use self::arguments::{Cli, Command};
 
@@ -36,8 +38,12 @@ async fn run(cli: Cli) -> Result<ExitCode, failure::Failure> {
     let from_variable = std::env::var_os("PI_MCP_COMPONENT").filter(|path| !path.is_empty()).map(Into::into);
     let component =
         cli.component.clone().or(from_variable).or_else(installed).unwrap_or(program.with_file_name("bridge.wasm"));
+    let options =
+        Options { trace: cli.trace, holder_program: Some(program.clone()), ..Options::new(component.clone()) };
     match &cli.command {
-        Command::Serve { exclude } => pipe::serve(component, exclude.clone()).await?,
+        Command::Pipe { exclude } => pipe::serve(options, exclude.clone()).await?,
+        #[cfg(unix)]
+        Command::Hold { record } => pi_mcp::hold(record.clone()).await?,
         Command::Protocol => terminal::print(&pipe::protocol()),
         Command::Precompile => terminal::print(
             &pi_mcp::precompile(&component, program.parent().unwrap_or(&program))?.display().to_string(),
@@ -47,7 +53,7 @@ async fn run(cli: Cli) -> Result<ExitCode, failure::Failure> {
             clap_complete::generate(*shell, &mut Cli::command(), "pi-mcp", &mut script);
             terminal::print(&String::from_utf8_lossy(&script));
         }
-        _ => return commands::run(&cli, component).await,
+        _ => return commands::run(&cli, options).await,
     }
     Ok(ExitCode::SUCCESS)
 }

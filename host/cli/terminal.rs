@@ -85,15 +85,22 @@ pub async fn show_events(bridge: Arc<Bridge>, mut events: mpsc::UnboundedReceive
     let mut open = HashMap::new();
     while let Some(event) = events.recv().await {
         match event {
-            Event::Notice(Notice::Warning(text)) => remark(&text),
-            Event::Trace { server, text } => remark(&format!("[{server}] {text}")),
             Event::Ask { id, server, question } => {
                 let bridge = bridge.clone();
                 open.insert(id, tokio::spawn(async move { bridge.answer(id, answer(&server, question).await) }));
             }
             Event::Withdraw(id) => open.remove(&id).iter().for_each(|task| task.abort()),
-            Event::Notice(_) | Event::Process { .. } => {}
+            other => show(&other),
         }
+    }
+}
+
+/// Writes a warning or a trace to stderr.
+pub fn show(event: &Event) {
+    match event {
+        Event::Notice(Notice::Warning(text)) => remark(text),
+        Event::Trace { server, text } => remark(&format!("[{server}] {text}")),
+        _ => {}
     }
 }
 

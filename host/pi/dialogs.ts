@@ -95,6 +95,7 @@ export class Dialogs {
       return (await ui.confirm(`${asks} to open a page`, `${dialog.Visit.title}\n\n${dialog.Visit.url}`, { signal }))
         ? "Agreed"
         : "Declined";
+    if ("Relay" in dialog) return "Declined";
     const { model } = ctx;
     if (!model) return { Failed: "No model is selected in pi" };
     const { system, turns, max_tokens } = dialog.Sample;

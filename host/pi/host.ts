@@ -47,7 +47,7 @@ export class Host {
     const { program, component } = locate();
     this.#onEvent = onEvent;
     // Detached, so that a signal to pi's process group leaves it alive to end the servers.
-    const args = ["--component", component, "serve", ...excluded.map((pattern) => `--exclude=${pattern}`)];
+    const args = ["--component", component, "pipe", ...excluded.map((pattern) => `--exclude=${pattern}`)];
     const child = spawn(program, args, { detached: true, windowsHide: true });
     this.#child = child;
     let stderr = "";

@@ -123,7 +123,7 @@ class Panel implements Component {
       cells(row) {
         const [mark, colour] = MARKS[row.health];
         const tools = row.tool_count === null ? "" : `${row.tool_count} tool${row.tool_count === 1 ? "" : "s"}`;
-        const exposure = row.exposure + (row.confinement ? `, ${row.confinement}` : "");
+        const exposure = [row.exposure, row.confinement, row.holders && "shared"].filter(Boolean).join(", ");
         return [
           `${theme.fg(colour, mark)} ${row.name}`,
           theme.fg(colour, row.state),

@@ -120,6 +120,8 @@ export type Declaration = { parameters_json: string; renamed: Array<[string, str
 
 export type Delegation = {
   name: string;
+  server: string;
+  tool: string;
   arguments_json: string;
   timeout_ms: number | null;
   /**
@@ -128,7 +130,7 @@ export type Delegation = {
   usage: string;
 };
 
-export type Dialog = { Choose: Choice } | { Input: Input } | { Visit: Visit } | { Sample: Sample };
+export type Dialog = { Choose: Choice } | { Input: Input } | { Visit: Visit } | { Sample: Sample } | { Relay: Relayed };
 
 export type Fault = "Tool" | "Arguments" | "SignIn" | "Unavailable" | "Timeout";
 
@@ -149,6 +151,7 @@ export type HostEvent =
   | { Ask: { id: number; server: string; question: Question } }
   | { Withdraw: number }
   | { Process: { group: number; running: boolean } }
+  | { Relayed: { server: string; notification: Notification } }
   | { Trace: { server: string; text: string } };
 
 export type Input = { title: string; placeholder: string };
@@ -164,12 +167,15 @@ export type Notice =
   | { Footer: string | null }
   | "Changed";
 
+export type Notification = { method: string; params_json: string };
+
 export type Operation =
   | { CallTool: ToolCall }
   | { GetPrompt: PromptLine }
   | { CompletePrompt: PromptLine }
   | { ListResources: ResourcePage }
-  | { ReadResource: string };
+  | { ReadResource: string }
+  | { Relay: Relay };
 
 export type Output = {
   content: Array<Content>;
@@ -216,7 +222,27 @@ export type PromptLine = { prompt: string; line: string };
 
 export type Question = { Dialog: Dialog } | { Access: Choice } | { SignIn: string } | { ProviderToken: string };
 
+export type RawRequest = { method: string; name: string | null; members_json: string };
+
 export type Reach = { codemode: boolean; tool_search: boolean; may_enable_codemode: boolean };
+
+export type Relay = {
+  subject: RelaySubject;
+  tag: number;
+  /**
+   * Set for a client of the stateless revision, which then gets a server's input-required result as it is.
+   */
+  capabilities_json: string | null;
+  /**
+   * Its `inputResponses` and `requestState`, each behind a comma.
+   */
+  continuation_json: string;
+};
+
+export type RelaySubject =
+  { CallTool: ToolCall } | { Request: RawRequest } | { UncheckedCall: string } | "Definitions" | "Greeting";
+
+export type Relayed = { method: string; params_json: string; tag: number | null };
 
 export type Remote = { server: string; tool: string };
 
@@ -285,6 +311,10 @@ export type ServerRow = {
    * `confined`, `strictly confined` or `unconfined`, as it really runs. `none` for a remote server.
    */
   confinement: string | null;
+  /**
+   * Set if it is shared: the process IDs of its holders.
+   */
+  holders: Array<number> | null;
   can_sign_in: boolean;
   needs_sign_in: boolean;
   /**
@@ -313,7 +343,7 @@ export type Supplied = {
   is_for_project: boolean;
 };
 
-export type Surface = "Pi" | "Shell";
+export type Surface = "Pi" | "Shell" | "Serve";
 
 export type ToHost = { Request: [number, object] } | { Cancel: number } | { Answer: [number, Answer] };
 

@@ -26,6 +26,8 @@ pub enum BuiltinResult {
 #[derive(Debug, Serialize, TS)]
 pub struct Delegation {
     pub name: String,
+    pub server: String,
+    pub tool: String,
     pub arguments_json: String,
     pub timeout_ms: Option<u32>,
     /// To add to an error about the arguments.

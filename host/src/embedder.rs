@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use ts_rs::TS;
 
 use crate::sync::{Finally, locked};
+use crate::wit::connection::Notification;
 use crate::wit::dialogs::{Answer, Choice, Dialog};
 use crate::wit::registration::Notice;
 
@@ -41,6 +42,11 @@ pub enum Event {
     Process {
         group: u32,
         running: bool,
+    },
+    /// A server's own notification, under [`Surface::Serve`](crate::wit::servers::Surface::Serve) alone.
+    Relayed {
+        server: String,
+        notification: Notification,
     },
     /// Traffic, with secrets masked, if [`Options::trace`](crate::Options::trace) is set.
     Trace {

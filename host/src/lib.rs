@@ -17,17 +17,25 @@ mod clock;
 mod embedder;
 mod error;
 mod folders;
+#[cfg(unix)]
+mod holder;
 mod output;
 mod roles;
 mod sync;
+mod token;
 mod wasm;
 pub mod wit;
 
 pub use bridge::{Bridge, Options};
 pub use builtin_call::{BuiltinCall, BuiltinResult, Delegation};
+pub use capabilities::holders::Holder;
 pub use capabilities::process::feed;
 pub use capabilities::sandbox::{Decided, FolderUse};
 pub use embedder::{Event, Question};
 pub use error::Error;
+#[cfg(unix)]
+pub use holder::hold;
 pub use output::{Content, Output};
+pub use roles::gateway::{Body, Gateway, Piece};
+pub use token::Token;
 pub use wasm::compiled::precompile;

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use ts_rs::TS;
 
 use crate::capabilities::sweep;
-use crate::wit::connection::{Block, Fault, Outcome};
+use crate::wit::connection::{Block, Fault, Image, Outcome};
 
 /// pi's own limits for a tool's output.
 const MAX_BYTES: usize = 50_000;
@@ -70,6 +70,38 @@ pub async fn deliver(outcome: Outcome, limited: bool) -> Output {
     converted.unwrap_or_else(|error| convert(text(error.to_string(), Some(Fault::Unavailable)), limited))
 }
 
+/// For an MCP client: the server's own result if its text fits, and otherwise only the text, cut.
+pub async fn whole_or_cut(outcome: Outcome) -> Outcome {
+    let notes = outcome.notes.iter().map(String::as_bytes);
+    let fits = measure(&texts_of(&outcome.blocks).chain(notes).collect::<Vec<_>>()).is_none();
+    match outcome.whole_json {
+        Some(_) if fits => Outcome { blocks: Vec::new(), ..outcome },
+        _ => deliver(Outcome { whole_json: None, ..outcome }, true).await.into(),
+    }
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let block = |content| match content {
+            Content::Text { text } => Block::Text(text.into_bytes()),
+            Content::Image { mime_type, data } => Block::Image(Image { mime_type, base64: data }),
+        };
+        let blocks = output.content.into_iter().map(block).collect();
+        Self { blocks, notes: output.notes, fault: output.fault, whole_json: None }
+    }
+}
+
+fn texts_of(blocks: &[Block]) -> impl Iterator<Item = &[u8]> {
+    blocks.iter().filter_map(|block| if let Block::Text(bytes) = block { Some(&bytes[..]) } else { None })
+}
+
+/// The bytes and lines of the texts together, if they are too many.
+fn measure(texts: &[&[u8]]) -> Option<(usize, usize)> {
+    let bytes = texts.iter().map(|text| text.len() + 1).sum::<usize>().saturating_sub(1);
+    let lines = texts.iter().map(|text| memchr::memchr_iter(b'\n', text).count() + 1).sum();
+    (bytes > MAX_BYTES || lines > MAX_LINES).then_some((bytes, lines))
+}
+
 fn convert(outcome: Outcome, limited: bool) -> Output {
     let mut blocks = outcome.blocks;
     let mut notes = outcome.notes;
@@ -89,10 +121,7 @@ fn convert(outcome: Outcome, limited: bool) -> Output {
         };
         *block = Block::Text(note.into_bytes());
     }
-    let texts: Vec<&[u8]> = blocks
-        .iter()
-        .filter_map(|block| if let Block::Text(bytes) = block { Some(&bytes[..]) } else { None })
-        .collect();
+    let texts: Vec<&[u8]> = texts_of(&blocks).collect();
     let (cut, saved) = limited.then(|| cut(&texts)).flatten().unzip();
     let is_cut = cut.is_some();
     let keep = |block| match block {
@@ -114,11 +143,7 @@ fn convert(outcome: Outcome, limited: bool) -> Output {
 /// The start and the end of the texts, with a note between, and the file that has them whole. `None` if they fit.
 fn cut(texts: &[&[u8]]) -> Option<(String, Option<PathBuf>)> {
     let parts = || texts.iter().flat_map(|text| [b"\n", *text]).skip(1);
-    let bytes: usize = parts().map(<[u8]>::len).sum();
-    let lines = 1 + parts().map(|part| memchr::memchr_iter(b'\n', part).count()).sum::<usize>();
-    if bytes <= MAX_BYTES && lines <= MAX_LINES {
-        return None;
-    }
+    let (bytes, lines) = measure(texts)?;
     let room_bytes = MAX_BYTES - NOTE_BYTES;
     let room_lines = MAX_LINES - NOTE_LINES;
     let tail_bytes = room_bytes / TAIL_SHARE;

@@ -19,7 +19,7 @@ export async function startHost(
     context = { project: machine.cwd, supplied: [], surface: "Pi" },
   } = {},
 ) {
-  const [command, ...args] = [...wrapper, program, "serve"];
+  const [command, ...args] = [...wrapper, program, "pipe"];
   const child = spawn(command, args, {
     uid: user,
     gid: user,

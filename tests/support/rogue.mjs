@@ -28,6 +28,8 @@ function context(t, targets, trick) {
     withheld: [],
     related: [],
     surface: "Pi",
+    relays: false,
+    is_held: false,
   };
   const servers = Object.entries(targets).map(([name, target]) => ({
     settings: { ...settings, name },

@@ -11,6 +11,7 @@ mod exposure;
 mod findings;
 mod listing;
 mod naming;
+mod offer;
 mod pins;
 mod registrations;
 mod routes;

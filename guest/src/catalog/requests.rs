@@ -4,9 +4,9 @@ use super::listing::Texts;
 use super::selection::{self, Selector};
 use super::server::Server;
 use super::status::Status;
-use super::{Catalog, briefing, findings, pins, routes, search, servers};
+use super::{Catalog, briefing, findings, offer, pins, routes, search, servers};
 use crate::wit::catalog::{
-    Briefing, Findings, Observation, Overview, PromptContext, Route, Scope, Selection, Subject, ToolRow,
+    Briefing, Findings, Observation, Offer, Overview, PromptContext, Route, Scope, Selection, Subject, ToolRow,
 };
 use crate::wit::refusals::Refusal;
 use crate::wit::servers::Exposure;
@@ -78,6 +78,10 @@ impl Catalog {
     pub fn announce(&self, server: &str) -> Result<String, Refusal> {
         self.servers.require(server)?.require_listing()?;
         Ok(format!("{server} is ready, with: {}", self.registrations.of(server).declared.join(", ")))
+    }
+
+    pub fn make_offer(&self, server: Option<&str>) -> Result<Offer, Refusal> {
+        server.map_or_else(|| Ok(offer::of_all(&self.servers)), |name| offer::of_one(self.servers.require(name)?))
     }
 
     pub fn resource_servers(&self, name: Option<&str>) -> Result<Vec<String>, Refusal> {

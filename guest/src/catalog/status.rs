@@ -130,6 +130,7 @@ impl Status<'_> {
             in_project: profile.in_project,
             sandbox: profile.sandbox,
             confinement: None,
+            holders: None,
             can_sign_in: profile.can_sign_in && server.is_usable(),
             needs_sign_in: server.state.phase() == Phase::NeedsSignIn,
             problem: server.obstacle().filter(|_| profile.enabled),
@@ -153,6 +154,9 @@ fn add_observation(row: &mut ServerRow, observation: Option<&Observation>) {
         // A failure already names what was refused.
         let is_new = |note: &&String| row.problem.as_ref().is_none_or(|problem| !problem.contains(*note));
         row.notes.extend(observation.notes.iter().filter(is_new).map(|note| text::line(note, 2000)));
+        row.holders = observation.holders.clone();
+        let held_by = |holder: &u32| format!("it is held by process {holder}; `pi-mcp stop {}` ends that", row.name);
+        row.notes.extend(observation.holders.iter().flatten().map(held_by));
         row.stderr = text::clean(&observation.stderr, usize::MAX);
     }
 }
@@ -192,7 +196,8 @@ fn indented(text: &str) -> String {
 fn describe(row: &ServerRow) -> String {
     let tools = row.tool_count.map(|count| format!(", {}", text::count(count as usize, "tool"))).unwrap_or_default();
     let confined = row.confinement.as_ref().map(|label| format!(", {label}")).unwrap_or_default();
+    let shared = if row.holders.is_some() { ", shared" } else { "" };
     let changed = row.changes.as_ref().map(|_| "it has changed since it was first seen or accepted".to_owned());
     let details: String = row.problem.iter().chain(&changed).chain(&row.notes).map(|text| indented(text)).collect();
-    format!("{}: {}{tools} ({}{confined}; {}){details}", row.name, row.state, row.exposure, row.source)
+    format!("{}: {}{tools} ({}{confined}{shared}; {}){details}", row.name, row.state, row.exposure, row.source)
 }

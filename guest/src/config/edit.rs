@@ -9,7 +9,7 @@ use super::document::{self, Document, JSONC};
 use super::entry::{self, Place, Reader};
 use super::machine::Machine;
 use super::source::{self, Source, identity, mentions};
-use super::{confinement, sources, translation, variables};
+use super::{confinement, own_command, sources, translation, variables};
 use crate::wit::config::{Addition, Change, Decision, Setting};
 use crate::wit::servers::Dialect;
 use crate::{json, text};
@@ -289,7 +289,11 @@ fn adopt(machine: &Machine, client: &str) -> Result<String, String> {
         for (source, name, entry) in entries.filter(|(.., entry)| entry.is_object() && !entry::is_override(entry)) {
             let is_new = adopted.keys().all(|other| identity(other) != identity(name))
                 && mentions(&own, name).all(|(source, ..)| source.client.is_some());
-            let entry = as_ours(translation::translate(machine, source, name, entry));
+            let translated = translation::translate(machine, source, name, entry);
+            let Some(entry) = own_command::unwrap(machine, translated, true).map(as_ours) else {
+                said.push(format!("Left out {}: it runs pi-mcp serve.", text::line(name, 200)));
+                continue;
+            };
             match target.check(machine, name, &entry) {
                 _ if !is_new => said.push(format!("Left out {}: the name is taken.", text::line(name, 200))),
                 Ok(()) => {

@@ -11,7 +11,7 @@ use super::entry::{self, Entry, Place, Reader};
 use super::keys::{Keys, table};
 use super::machine::Machine;
 use super::source::{Source, identity};
-use super::{protected, sources, translation};
+use super::{own_command, protected, sources, translation};
 use crate::wit::config::{Consent, Loaded, Supplied};
 use crate::wit::servers::{Dialect, Inventory};
 use crate::{advice, json, text};
@@ -107,9 +107,14 @@ impl Merger<'_> {
         let locate = locator(self.machine, source);
         let place = Place::of(self.machine, source);
         for (name, entry) in source.entries().filter(|(_, entry)| !entry::is_override(entry)) {
+            let translated = translation::translate(self.machine, source, name, entry);
+            let Some(translated) = own_command::unwrap(self.machine, translated, place.imported) else {
+                self.notes.push(locate(name, "it is left out, since it runs pi-mcp serve"));
+                continue;
+            };
             let defined = match source.document.damaged && entry.to_string().contains('\u{fffd}') {
                 true => Err("it holds bytes that are not UTF-8; save the file as UTF-8".to_owned()),
-                false => self.define(name, &translation::translate(self.machine, source, name, entry), &place),
+                false => self.define(name, &translated, &place),
             };
             // What another client can use and we cannot is no fault of the user's.
             let list = if place.imported { &mut self.notes } else { &mut self.problems };

@@ -14,6 +14,7 @@ mod entry;
 mod keys;
 mod machine;
 mod merge;
+mod own_command;
 mod permissions;
 mod policy;
 mod protected;

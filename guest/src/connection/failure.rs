@@ -7,7 +7,7 @@ use super::withheld;
 use crate::wit::connection::Fault;
 use crate::wit::http;
 use crate::wit::servers::Settings;
-use crate::{advice, text};
+use crate::{advice, holder, text};
 
 const MAX_STDERR_LINES: usize = 12;
 
@@ -37,6 +37,9 @@ pub enum Failure {
     StillConnecting { after_ms: u64 },
     #[error("{0}")]
     Rpc(RpcError),
+    /// The server has failed behind its holder, which has explained it.
+    #[error("{message}")]
+    Held { message: String },
     #[error("the server sent {0}")]
     TooLarge(&'static str),
     #[error("{0}")]
@@ -79,6 +82,15 @@ impl From<http::Error> for Failure {
 }
 
 impl Failure {
+    /// The failure of a request that was answered with this error.
+    pub fn of_error(error: RpcError, settings: &Settings) -> Self {
+        if !settings.is_held || error.code != holder::SERVER_FAILED {
+            return Self::Rpc(error);
+        }
+        let message = error.message.strip_prefix(&format!("{}: ", settings.name)).unwrap_or(&error.message);
+        Self::Held { message: message.to_owned() }
+    }
+
     /// The JSON-RPC error that the server sent, under any HTTP status.
     pub fn rpc(&self) -> Option<&RpcError> {
         match self {
@@ -129,6 +141,7 @@ impl Failure {
         self.is_transient()
             || self.is_redirect()
             || self.retry_after_ms().is_some()
+            || matches!(self, Self::Held { .. })
             || matches!(
                 self,
                 Self::Exited { .. } | Self::TimedOut { .. } | Self::SessionLost | Self::TooLarge(_) | Self::Rpc(_)

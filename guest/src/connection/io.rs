@@ -1,18 +1,17 @@
-//! Lets the connection's logic be written as ordinary `async` code, though it never blocks: awaiting a
-//! timer, a response or an answer queues an action for the host, and the host's event resumes it.
+//! What a connection can wait for. Awaiting a response or an answer queues an action for the host, and the host's
+//! event resumes it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::pin::pin;
+use std::ops::Deref;
 use std::rc::Rc;
 
+use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use futures::channel::oneshot;
 use futures::executor::LocalSpawner;
-use futures::future::{self, AbortHandle, Either};
-use futures::task::LocalSpawnExt;
-use futures::{FutureExt, StreamExt};
 
+use crate::executor::Executor;
 use crate::wit::connection::Action;
 use crate::wit::dialogs::{Answer, Dialog};
 use crate::wit::http::{Chunk, Request};
@@ -23,28 +22,15 @@ pub type Mask = fn(&str) -> String;
 
 pub struct Io {
     pub mask: Mask,
-    spawner: LocalSpawner,
-    now: Cell<u64>,
+    executor: Executor,
     /// The server wants no request before this time.
     pub held_until: Cell<u64>,
     /// The server's questions in a row that came to nothing, since the last call began.
     pub refusals: Cell<u32>,
-    last_id: Cell<u64>,
     actions: RefCell<Vec<Action>>,
-    /// By time, then by a number that keeps equal times apart.
-    timers: RefCell<BTreeMap<(u64, u64), oneshot::Sender<()>>>,
     exchanges: RefCell<BTreeMap<u64, UnboundedSender<Chunk>>>,
     questions: RefCell<BTreeMap<u64, oneshot::Sender<Answer>>>,
     process: RefCell<Option<(u64, UnboundedSender<ProcessEvent>)>>,
-}
-
-/// A running task. Dropping it cancels the task.
-pub struct Task(AbortHandle);
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
 }
 
 /// An HTTP exchange. Dropping it before its end aborts the request.
@@ -84,10 +70,11 @@ impl Drop for Run {
     }
 }
 
-/// The output of whichever future finishes first, preferring `first`.
-pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
-    match future::select(pin!(first), pin!(second)).await {
-        Either::Left((output, _)) | Either::Right((output, _)) => output,
+impl Deref for Io {
+    type Target = Executor;
+
+    fn deref(&self) -> &Executor {
+        &self.executor
     }
 }
 
@@ -95,55 +82,18 @@ impl Io {
     pub fn new(spawner: LocalSpawner, mask: Mask) -> Rc<Self> {
         Rc::new(Self {
             mask,
-            spawner,
-            now: Cell::default(),
+            executor: Executor::new(spawner),
             held_until: Cell::default(),
             refusals: Cell::default(),
-            last_id: Cell::default(),
             actions: RefCell::default(),
-            timers: RefCell::default(),
             exchanges: RefCell::default(),
             questions: RefCell::default(),
             process: RefCell::default(),
         })
     }
 
-    pub fn now(&self) -> u64 {
-        self.now.get()
-    }
-
     pub fn act(&self, action: Action) {
         self.actions.borrow_mut().push(action);
-    }
-
-    fn next_id(&self) -> u64 {
-        self.last_id.update(|id| id + 1);
-        self.last_id.get()
-    }
-
-    #[must_use]
-    pub fn spawn(&self, work: impl Future<Output = ()> + 'static) -> Task {
-        let (work, handle) = future::abortable(work);
-        self.detach(work.map(drop));
-        Task(handle)
-    }
-
-    pub fn detach(&self, work: impl Future<Output = ()> + 'static) {
-        // Fails only while the whole connection is being dropped.
-        let _ = self.spawner.spawn_local(work);
-    }
-
-    pub async fn sleep(&self, ms: u64) {
-        let (ring, rung) = oneshot::channel();
-        let key = (self.now().saturating_add(ms), self.next_id());
-        self.timers.borrow_mut().insert(key, ring);
-        scopeguard::defer! { self.timers.borrow_mut().remove(&key); }
-        let _ = rung.await;
-    }
-
-    /// `None` if `work` takes longer than `ms`.
-    pub async fn within<T>(&self, ms: u64, work: impl Future<Output = T>) -> Option<T> {
-        race(work.map(Some), self.sleep(ms).map(|()| None)).await
     }
 
     pub fn fetch(self: &Rc<Self>, request: Request) -> Exchange {
@@ -183,13 +133,6 @@ impl Io {
         answer.await.unwrap_or(Answer::Dismissed)
     }
 
-    pub fn advance(&self, now: u64) {
-        self.now.set(now);
-        while let Some(timer) = self.timers.borrow_mut().first_entry().filter(|timer| timer.key().0 <= now) {
-            let _ = timer.remove().send(());
-        }
-    }
-
     pub fn deliver_chunk(&self, id: u64, chunk: Chunk) {
         let mut exchanges = self.exchanges.borrow_mut();
         let last = chunk.end.is_some();
@@ -213,10 +156,6 @@ impl Io {
 
     pub fn take_actions(&self) -> Vec<Action> {
         self.actions.take()
-    }
-
-    pub fn next_deadline(&self) -> Option<u64> {
-        self.timers.borrow().first_key_value().map(|((at, _), _)| *at)
     }
 
     pub fn has_exchanges(&self) -> bool {

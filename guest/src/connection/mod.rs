@@ -8,7 +8,7 @@ mod calls;
 mod content;
 mod failure;
 mod io;
-mod jsonrpc;
+pub mod jsonrpc;
 mod server_requests;
 mod session;
 mod supervisor;
@@ -26,8 +26,10 @@ use futures::executor::LocalPool;
 
 use self::calls::admission::Admissions;
 use self::calls::queue::Queue;
-use self::io::{Io, Mask, Task};
+use self::io::{Io, Mask};
 use self::supervisor::Supervisor;
+pub use self::transport::lines::Lines;
+use crate::executor::Task;
 use crate::wit::connection::{Action, Event, Operation, Request, Step};
 use crate::wit::servers::Settings;
 

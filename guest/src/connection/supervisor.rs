@@ -7,8 +7,9 @@ use futures::channel::oneshot;
 use futures::{FutureExt, future};
 
 use super::failure::Failure;
-use super::io::{Io, Task, race};
+use super::io::Io;
 use super::session::{Session, hold};
+use crate::executor::{Task, race};
 use crate::text;
 use crate::wit::connection::Action;
 use crate::wit::reports::{Command, Phase, Report, Status};

@@ -20,7 +20,7 @@ fn server_json(row: &ServerRow) -> Value {
     let is_confined = row.confinement.as_ref().is_some_and(|confinement| confinement != "unconfined");
     json!({
         "name": row.name, "state": row.state, "tools": row.tool_count, "exposure": row.exposure, "source": row.source,
-        "target": row.summary, "confined": is_confined, "confinement": row.confinement,
+        "target": row.summary, "confined": is_confined, "confinement": row.confinement, "holders": row.holders,
         "problem": row.problem, "notes": row.notes, "changes": row.changes,
     })
 }
@@ -41,7 +41,12 @@ fn server_lines(rows: &[ServerRow], detailed: bool) -> Vec<String> {
         let tools =
             row.tool_count.map_or(String::new(), |count| format!("{count} tool{}", if count == 1 { "" } else { "s" }));
         let confinement = row.confinement.as_ref().map(|label| format!(", {label}")).unwrap_or_default();
-        let place = format!("{}{confinement}  {}", row.exposure, row.source);
+        let sharing = match row.holders.as_deref() {
+            None => "",
+            Some([]) => ", shared",
+            Some(_) => ", shared and running",
+        };
+        let place = format!("{}{confinement}{sharing}  {}", row.exposure, row.source);
         let details = [&row.summary].into_iter().chain(&row.notes).filter(|_| detailed).chain(&row.problem);
         let name = paint(BOLD, &format!("{:width$}", row.name));
         let state = paint(colour, &format!("{:13}", row.state));

@@ -3,12 +3,12 @@
 mod calling;
 mod inspecting;
 mod managing;
+mod serving;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use pi_mcp::wit::catalog::Scope;
+use pi_mcp::wit::catalog::{Reader, Scope};
 use pi_mcp::wit::config::{Change, Consent, Context, Supplied};
 use pi_mcp::wit::servers::Surface;
 use pi_mcp::{Bridge, Options};
@@ -26,25 +26,33 @@ struct Session {
     json: bool,
 }
 
-pub async fn run(cli: &Cli, component: PathBuf) -> Done {
+pub async fn run(cli: &Cli, mut options: Options) -> Done {
     let (sender, events) = tokio::sync::mpsc::unbounded_channel();
-    let options = Options { trace: cli.trace, ..Options::new(component) };
-    let bridge = Arc::new(Bridge::start(options, move |event| {
-        let _ = sender.send(event);
-    })?);
-    tokio::spawn(terminal::show_events(bridge.clone(), events));
-    let project = std::env::current_dir()?.to_string_lossy().into_owned();
+    if let Command::Serve(_) = cli.command {
+        options.surface = Surface::Serve;
+        options.reader = Reader::Model;
+    }
     let context = Context {
-        project,
+        project: std::env::current_dir()?.to_string_lossy().into_owned(),
         approve: cli.approve.then_some(true),
         trusted_by_pi: None,
         only_file: cli.config.clone(),
         supplied: Vec::new(),
-        surface: Surface::Shell,
+        surface: options.surface,
     };
+    let bridge = Arc::new(Bridge::start(options, move |event| {
+        let _ = sender.send(event);
+    })?);
     let mut session = Session { bridge: bridge.clone(), context, json: cli.json };
+    let work = async {
+        if let Command::Serve(serve) = &cli.command {
+            return session.serve(serve, events).await;
+        }
+        tokio::spawn(terminal::show_events(bridge.clone(), events));
+        session.dispatch(&cli.command).await
+    };
     let done = tokio::select! {
-        done = session.dispatch(&cli.command) => done,
+        done = work => done,
         () = signals::interrupted() => Err(Failure { code: INTERRUPTED, message: "interrupted".into() }),
     };
     terminal::progress("");
@@ -107,8 +115,14 @@ impl Session {
             Command::Revoke { server, target } => self.revoke(server, target.as_deref()).await,
             Command::Changes { server, accept } => self.changes(server, *accept).await,
             Command::Doctor { server } => self.doctor(server.clone()).await,
-            Command::Completions { .. } | Command::Serve { .. } | Command::Precompile | Command::Protocol => {
-                unreachable!("these need no session")
+            Command::Stop { server, .. } => self.stop(server.as_deref()).await,
+            Command::Hold { .. } => Err(Failure::usage("this system shares no server")),
+            Command::Completions { .. }
+            | Command::Serve(_)
+            | Command::Pipe { .. }
+            | Command::Precompile
+            | Command::Protocol => {
+                unreachable!("these are run elsewhere")
             }
         }
     }
@@ -151,17 +165,22 @@ impl Session {
                 "a configured server is already named {name}; choose another with --server-name"
             )));
         }
-        // The source tells the pins of one ad hoc server from another's.
-        let source =
-            format!("the command line ({:.8})", format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(target)));
         let mut entry = entry(key, target.into(), &ad_hoc.details);
         if !ad_hoc.stdio_arg.is_empty() {
             entry["args"] = json!(ad_hoc.stdio_arg);
         }
-        self.context.supplied =
-            vec![Supplied { name: name.clone(), source, entry_json: entry.to_string(), is_for_project: true }];
-        self.configure().await?;
+        self.supply(&name, target, &entry).await?;
         Ok(Some(name))
+    }
+
+    /// Adds a server for this run. `target` tells its pins from those of another by the same name.
+    async fn supply(&mut self, name: &str, target: &str, entry: &Value) -> Result<(), Failure> {
+        let source =
+            format!("the command line ({:.8})", format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(target)));
+        self.context.supplied =
+            vec![Supplied { name: name.to_owned(), source, entry_json: entry.to_string(), is_for_project: true }];
+        self.configure().await?;
+        Ok(())
     }
 
     /// Shows progress while servers are asked. A wrong name comes with any problem that may be its cause.

@@ -5,7 +5,6 @@ mod requests;
 mod typescript;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use pi_mcp::wit::catalog::Reader;
@@ -37,19 +36,13 @@ impl Outbox {
 }
 
 /// Runs until stdin ends, which it also does when pi is killed.
-pub async fn serve(component: PathBuf, excluded: Vec<String>) -> anyhow::Result<()> {
+pub async fn serve(options: Options, excluded: Vec<String>) -> anyhow::Result<()> {
     let (input, output) = streams::standard()?;
     let (sender, lines) = mpsc::unbounded_channel();
     let outbox = Outbox(sender);
     let events = outbox.clone();
     tokio::spawn(pi_mcp::feed(lines, output));
-    let options = Options {
-        surface: Surface::Pi,
-        reader: Reader::Model,
-        registers_tools: true,
-        excluded,
-        ..Options::new(component)
-    };
+    let options = Options { surface: Surface::Pi, reader: Reader::Model, registers_tools: true, excluded, ..options };
     let bridge = Arc::new(Bridge::start(options, move |event| events.send(&FromHost::Event(event)))?);
     // A task, because waking the future that the runtime blocks on costs a system call.
     let mut reader = tokio::spawn(read(bridge.clone(), input, outbox));

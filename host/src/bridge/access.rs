@@ -60,15 +60,6 @@ impl Bridge {
         tokio::task::spawn_blocking(move || sandbox::survey(&folders)).await.unwrap_or_default()
     }
 
-    /// Takes up what another process has revoked.
-    pub(super) fn apply_revocations(&self) {
-        for grant in self.connections.grants() {
-            if grant.sandbox().is_some_and(|sandbox| sandbox.is_running() && sandbox.permissions.is_outdated()) {
-                self.restart_process(&grant);
-            }
-        }
-    }
-
     fn restart_process(&self, grant: &Grant) {
         if grant.sandbox().is_some_and(|sandbox| sandbox.is_running()) {
             self.connections.send(&grant.diagnostics.server, Job::Command(Command::Restart));

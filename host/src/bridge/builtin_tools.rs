@@ -8,7 +8,7 @@ use crate::builtin_call::{BuiltinCall, BuiltinResult, Delegation};
 use crate::error::Error;
 use crate::output::{self, Content};
 use crate::wit::arguments::{Plan, ProxyCall, ResourceAddress, ResourceList};
-use crate::wit::catalog::Scope;
+use crate::wit::catalog::{Scope, Selection};
 use crate::wit::connection::{Block, Fault, Operation, Outcome, Request};
 
 impl Bridge {
@@ -40,8 +40,15 @@ impl Bridge {
         let usage = format!("\nThe tool takes (untrusted server metadata): {}", selection.signature);
         Ok(match call.arguments_json {
             Ok(arguments_json) => {
-                let name = selection.registered_name;
-                BuiltinResult::Delegation(Delegation { name, arguments_json, timeout_ms: call.timeout_ms, usage })
+                let Selection { registered_name: name, server, tool, .. } = selection;
+                BuiltinResult::Delegation(Delegation {
+                    name,
+                    server,
+                    tool,
+                    arguments_json,
+                    timeout_ms: call.timeout_ms,
+                    usage,
+                })
             }
             Err(why) => BuiltinResult::Output(self.deliver(output::text(why + &usage, Some(Fault::Arguments))).await),
         })

@@ -1,15 +1,12 @@
 //! The one way to a server: a call that the catalog has given a route.
 
-use tokio::sync::oneshot;
-
 use super::Bridge;
 use crate::error::Error;
 use crate::output::{self, Output};
-use crate::roles::connection::{Caller, Job};
-use crate::sync::Finally;
+use crate::roles::connection::Progress;
 use crate::wit::arguments::Declaration;
 use crate::wit::catalog::{Reader, Route, Subject};
-use crate::wit::connection::{Fault, Operation, Outcome, Request};
+use crate::wit::connection::{Fault, Operation, Outcome, Relay, RelaySubject, Request};
 use crate::wit::refusals::RefusalKind;
 
 impl Bridge {
@@ -41,43 +38,28 @@ impl Bridge {
         &self,
         server: &str,
         mut request: Request,
-        progress: Box<dyn Fn(String) + Send>,
+        progress: Progress,
     ) -> (Outcome, Vec<String>) {
         match self.resolve(server, &request.operation).await {
             Ok(route) => request.timeout_ms = request.timeout_ms.or(route.timeout_ms),
             Err(error) => return (output::text(error.to_string(), Some(fault_of(&error))), Vec::new()),
         }
-        let grant = self.connections.grant(server);
-        let call = grant.as_ref().and_then(|grant| grant.sandbox()).map(|sandbox| (sandbox, sandbox.begin_call()));
-        let mut outcome = self.send(server, request, progress).await;
-        let refusals = call.map(|(sandbox, mark)| sandbox.end_call(mark, outcome.fault.is_some())).unwrap_or_default();
-        outcome.notes.extend(refusals.iter().cloned());
-        (outcome, refusals)
-    }
-
-    async fn send(&self, server: &str, request: Request, progress: Box<dyn Fn(String) + Send>) -> Outcome {
-        let id = self.services.embedder.next_id();
-        let (outcome, answer) = oneshot::channel();
-        let jobs = self.connections.send(server, Job::Call(id, request, Caller { outcome, progress }));
-        let _cancellation = Finally(|| {
-            if let Some(jobs) = jobs.as_ref().and_then(|jobs| jobs.upgrade()) {
-                let _ = jobs.send(Job::Cancel(id));
-            }
-        });
-        answer.await.unwrap_or_else(|_| {
-            let why = format!("{server}: the connection was closed, and the outcome of this call is unknown.");
-            output::text(why, Some(Fault::Unavailable))
-        })
+        self.connections.call(server, request, progress).await
     }
 
     async fn resolve(&self, server: &str, operation: &Operation) -> Result<Route, Error> {
         let subject = match operation {
-            Operation::CallTool(call) if let Some(route) = self.catalog.known_route(server, &call.tool) => {
-                return Ok(route);
+            Operation::CallTool(call) | Operation::Relay(Relay { subject: RelaySubject::CallTool(call), .. }) => {
+                match self.catalog.known_route(server, &call.tool) {
+                    Some(route) => return Ok(route),
+                    None => Subject::Tool(call.tool.clone()),
+                }
             }
-            Operation::CallTool(call) => Subject::Tool(call.tool.clone()),
+            Operation::Relay(Relay { subject: RelaySubject::UncheckedCall(_), .. }) => {
+                return Err(Error::refused(RefusalKind::Invalid, "only a holder makes a call unchecked".into()));
+            }
             Operation::GetPrompt(_) | Operation::CompletePrompt(_) => Subject::Prompts,
-            Operation::ListResources(_) | Operation::ReadResource(_) => Subject::Resources,
+            Operation::ListResources(_) | Operation::ReadResource(_) | Operation::Relay(_) => Subject::Resources,
         };
         // Boxed, so that a call with a known route does not carry the room for this.
         Box::pin(self.catalog.resolve(server.to_owned(), subject)).await

@@ -4,9 +4,10 @@ mod access;
 mod builtin_tools;
 mod calls;
 mod servers;
+mod serving;
 mod tools;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::mpsc;
@@ -20,10 +21,9 @@ use crate::roles::catalog::{Catalog, MAX_UNREAD_MESSAGES};
 use crate::roles::config;
 use crate::roles::connection::Connections;
 use crate::roles::services::Services;
-use crate::sync::{TaskTracker, locked};
-use crate::wasm::Runtime;
+use crate::sync::locked;
 use crate::wit::catalog::{self, Opening, Reader};
-use crate::wit::config::{Change, ConfigFiles, Consent, Context};
+use crate::wit::config::{Change, Consent, Context};
 use crate::wit::dialogs::Answer;
 use crate::wit::files::Stamp;
 use crate::wit::refusals::RefusalKind;
@@ -44,6 +44,8 @@ pub struct Options {
     pub excluded: Vec<String>,
     /// Send [`Event::Trace`] for all traffic.
     pub trace: bool,
+    /// The path of the `pi-mcp` program, which holds shared servers. Without it this bridge starts them itself.
+    pub holder_program: Option<PathBuf>,
 }
 
 impl Options {
@@ -56,6 +58,7 @@ impl Options {
             registers_tools: false,
             excluded: Vec::new(),
             trace: false,
+            holder_program: None,
         }
     }
 }
@@ -77,21 +80,14 @@ pub struct Bridge {
 impl Bridge {
     /// Loads the component. No server is known until [`configure`](Self::configure). `listener` must not block.
     pub fn start(options: Options, listener: impl Fn(Event) + Send + Sync + 'static) -> anyhow::Result<Self> {
-        let Options { component, surface, reader, registers_tools, excluded, trace } = options;
+        let Options { component, surface, reader, registers_tools, excluded, trace, holder_program } = options;
         let embedder = Arc::new(Embedder::new(Box::new(listener)));
         let folders = folders::find()?;
         if let Err(error) = folders::migrate(&folders) {
             embedder.warn(format!("MCP: cannot move pins and consents into {} ({error}).", folders.pi));
         }
-        let services = Arc::new(Services {
-            runtime: Arc::new(Runtime::load(&component, &Path::new(&folders.pi).join("mcp-compiled"))?),
-            embedder,
-            folders: Arc::new(folders),
-            config_files: Arc::new(Mutex::new(ConfigFiles { secret: Vec::new(), readable: Vec::new() })),
-            clients: Arc::default(),
-            tasks: TaskTracker::default(),
-            is_traced: trace,
-        });
+        let services =
+            Arc::new(Services { is_traced: trace, holder_program, ..Services::new(component, folders, embedder)? });
         let (reporter, reports) = mpsc::channel(MAX_UNREAD_MESSAGES);
         let connections = Arc::new(Connections::new(services.clone(), reporter));
         let opening = Opening { excluded, surface, reader, registers_tools };
@@ -138,7 +134,7 @@ impl Bridge {
         if std::mem::replace(&mut *locked(&self.credentials_seen), stamp) != stamp {
             self.catalog.send(catalog::Event::CredentialsChanged).await;
         }
-        self.apply_revocations();
+        self.connections.apply_revocations();
         Ok(consent)
     }
 

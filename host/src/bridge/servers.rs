@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Bridge;
+use crate::capabilities::holders::{self, Holder};
 use crate::clock::now_ms;
 use crate::error::Error;
 use crate::roles::connection::Grant;
@@ -28,6 +29,17 @@ impl Bridge {
     pub async fn restart(&self, scope: Scope) -> Result<String, Error> {
         self.catalog.wait_for(Need::Restart(scope.clone())).await;
         Ok(self.catalog.summarize(scope).await??)
+    }
+
+    /// The holders of shared servers that run, of every project.
+    pub fn holders(&self) -> Vec<Holder> {
+        holders::list(&self.services.folders)
+    }
+
+    /// Ends the holders of this server, or all, and gives those that it ended. A client that still needs one starts
+    /// the next.
+    pub async fn stop_holders(&self, server: Option<&str>) -> Vec<Holder> {
+        holders::stop(&self.services.folders, server).await
     }
 
     /// Drops what is cached of these servers.

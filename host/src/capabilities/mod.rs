@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod diagnostics;
 pub mod files;
+pub mod holders;
 pub mod http;
 pub mod input;
 pub mod json_file;

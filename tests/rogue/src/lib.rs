@@ -6,7 +6,7 @@ use std::hint::black_box;
 
 use serde::Deserialize;
 
-use self::exports::pi::mcp::{arguments, auth, catalog, config, connection};
+use self::exports::pi::mcp::{arguments, auth, catalog, config, connection, gateway};
 use self::pi::mcp::refusals::Refusal;
 use self::pi::mcp::{files, http, registration, secrets, servers, sign_in, storage};
 
@@ -163,6 +163,7 @@ impl catalog::Guest for Rogue {
         resource_servers(Option<String>) -> Result<Vec<String>, Refusal>;
         status(Vec<catalog::Observation>) -> catalog::Overview;
         policy_status(u64) -> String;
+        make_offer(Option<String>) -> Result<catalog::Offer, Refusal>;
     }
 }
 
@@ -194,6 +195,13 @@ impl connection::Guest for Rogue {
         };
         actions.push(connection::Action::Finish((*id, outcome)));
         step(actions)
+    }
+}
+
+impl gateway::Guest for Rogue {
+    never_called! {
+        open(gateway::Scope) -> ();
+        handle(u64, gateway::Event) -> gateway::Step;
     }
 }
 

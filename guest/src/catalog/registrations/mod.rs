@@ -1,7 +1,7 @@
 //! Keeps the embedder's tools and commands in step with the catalog, sending only what changed: in pi each
 //! registration rebuilds the whole registry.
 
-mod of_server;
+pub mod of_server;
 mod registered;
 
 use std::collections::{BTreeMap, BTreeSet};

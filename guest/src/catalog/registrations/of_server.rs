@@ -61,7 +61,7 @@ pub fn namespace(server: &Server) -> Namespace {
     }
 }
 
-fn tool(&VisibleTool { server, tool, .. }: &VisibleTool, name: &str) -> Tool {
+pub fn tool(&VisibleTool { server, tool, .. }: &VisibleTool, name: &str) -> Tool {
     let description = match &*tool.description {
         "" => format!("{} of the MCP server {}", tool.shown_name(), server.name()),
         description if server.namespace().is_legible(name, &tool.name) => format!("{UNTRUSTED} {description}"),
@@ -80,7 +80,7 @@ fn tool(&VisibleTool { server, tool, .. }: &VisibleTool, name: &str) -> Tool {
     }
 }
 
-fn prompts(server: &Server) -> Vec<Prompt> {
+pub fn prompts(server: &Server) -> Vec<Prompt> {
     let Some(listing) = server.listing().filter(|_| server.is_shown()) else { return Vec::new() };
     let as_command = |(name, description): (&str, String)| Prompt {
         command: server.namespace().command(name),

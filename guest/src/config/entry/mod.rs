@@ -12,6 +12,7 @@ mod place;
 mod program;
 mod roots;
 mod sandbox;
+mod sharing;
 mod timing;
 mod untrusted;
 mod visibility;
@@ -31,7 +32,7 @@ use super::sandbox_rules::SandboxRules;
 use super::{credentials, summary};
 use crate::wit::config::{Consent, Server};
 use crate::wit::grants::{self, Credential, Grant, Owner, Target};
-use crate::wit::servers::{Dialect, Era, Profile, Settings, Transport};
+use crate::wit::servers::{Dialect, Era, Profile, Settings, Surface, Transport};
 use crate::{advice, digest, json, text};
 
 const MAX_NAME_CHARS: usize = 128;
@@ -144,6 +145,8 @@ impl<'a> Reader<'a> {
             withheld,
             denied_advice: access.denied_advice,
             surface: self.machine.context.surface,
+            relays: self.machine.context.surface == Surface::Serve,
+            is_held: matches!(&access.target, Target::Program(program) if program.sharing.is_some()),
         };
         let server = Server { settings, grant: Grant { target: access.target, secrets } };
         Ok(Entry { server, profile, remarks, consents, influence: access.influence })

@@ -2,12 +2,13 @@
 
 use super::expand::Expander;
 use super::inheritance::{self, Inheritance};
-use super::{command_line, dotenv, roots, sandbox};
+use super::{command_line, dotenv, roots, sandbox, sharing, timing};
 use crate::config::credentials;
 use crate::config::keys::{Keys, table};
+use crate::config::own_command::SERVING_VARIABLE;
 use crate::config::sandbox_rules::SandboxRules;
 use crate::wit::grants::{Owner, Program, Value};
-use crate::wit::servers::Dialect;
+use crate::wit::servers::{Dialect, Surface};
 
 pub struct Local {
     pub program: Program,
@@ -15,7 +16,7 @@ pub struct Local {
     pub summary: String,
     /// The path, size and time of the command and of each script.
     pub stamps: String,
-    /// The folders among its arguments.
+    /// The folders among its arguments, or else its project.
     pub folders: Vec<String>,
     /// Its working folder is whichever project pi runs in, and not one that the entry names in full.
     pub follows_project: bool,
@@ -46,7 +47,11 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
 
     let scripts = command_line::scripts(machine, &cwd, &words);
     let folders = roots::in_arguments(machine, &cwd, &words);
-    let command = sandbox::Command { keys, words: &words, cwd: &cwd, scripts: &scripts, folders: &folders };
+    let is_shared = sharing::is_wanted(keys, machine, &owner.server, &words)?;
+    // A shared server with a folder of its own is the same one in every project.
+    let project = if is_shared && is_named_in_full { cwd.clone() } else { machine.context.project.clone() };
+    let command =
+        sandbox::Command { keys, words: &words, cwd: &cwd, project: &project, scripts: &scripts, folders: &folders };
     let mut notes = Vec::new();
     let sandbox = sandbox::grant(rules, expander, &command, owner, &mut notes)?;
     let private_folders = sandbox.iter().flat_map(|it| &it.private_folder).flat_map(sandbox::variables);
@@ -63,10 +68,16 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
     let indexes = inheritance::package_indexes(machine, &withheld, &words[0]);
     env.extend(indexes.into_iter().map(|(name, urls)| (name, Value::Text(urls))));
 
+    if machine.context.surface == Surface::Serve && !is_shared {
+        env.push((SERVING_VARIABLE.to_owned(), Value::Text("1".into())));
+    }
+    let idle_ms = timing::lifecycle(keys, expander.dialect)?.idle_ms;
+    let sharing = is_shared.then(|| sharing::grant(machine, inheritance, &passed, &withheld, idle_ms));
+
     Ok(Local {
         summary: command_line::show(&written),
         stamps: scripts.iter().map(|path| format!("{path} {:?}\n", machine.files.stat(path))).collect(),
-        folders,
+        folders: if folders.is_empty() { vec![project] } else { folders },
         notes,
         follows_project: !is_named_in_full && machine.is_in_project(&cwd),
         inheritance,
@@ -78,6 +89,7 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
             env,
             withheld,
             sandbox,
+            sharing,
             launch_script: None,
             sign_in_args: keys.within(table::OAUTH_COMMAND).list(table::ARGS)?,
         },

@@ -60,6 +60,7 @@ keys! { SERVER:
     SANDBOX = ["sandbox"], Any(&[Flag, LEVELS, Closed(SANDBOX_KEYS)]), Unless(false),
         "How the program is confined. True is the strict level, and false is off.";
     SANDBOX_ENABLED = ["sandboxEnabled"], Flag, Unless(false), "VS Code's: the strict level, with no host.";
+    SHARED = ["shared"], Flag, Never, "One process serves all your pis and commands.";
     EXECUTOR = ["environmentId", "experimentalEnvironment"], Text, Always,
         "Codex's. The server starts only if this is local.";
 

@@ -4,6 +4,7 @@ use super::admission::Admissions;
 use crate::connection::content::Content;
 use crate::connection::session::peer::RequestSpec;
 use crate::connection::session::{Session, headers};
+use crate::wit::connection::Relay;
 
 /// What an operation works with.
 pub struct Call<'a> {
@@ -12,13 +13,14 @@ pub struct Call<'a> {
     pub admissions: &'a Admissions,
     pub id: u64,
     pub timeout_ms: u64,
+    pub relay: Option<&'a Relay>,
 }
 
 impl Call<'_> {
     /// A request about the tool, prompt or resource `name`.
-    pub fn spec<'m>(&self, method: &'static str, name: &str, members: &'m str) -> RequestSpec<'m> {
+    pub fn spec<'m>(&'m self, method: &'static str, name: &str, members: &'m str) -> RequestSpec<'m> {
         let headers = if self.session.peer.is_stateless() { headers::name(name) } else { Vec::new() };
-        RequestSpec { method, members, timeout_ms: self.timeout_ms, call: Some(self.id), headers }
+        RequestSpec { method, members, timeout_ms: self.timeout_ms, call: Some(self.id), headers, relay: self.relay }
     }
 
     pub fn content(&self) -> Content<'_> {

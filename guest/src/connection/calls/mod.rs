@@ -4,6 +4,7 @@ pub mod admission;
 mod call;
 mod prompts;
 pub mod queue;
+mod relay;
 mod resources;
 mod tools;
 
@@ -14,7 +15,7 @@ use self::call::Call;
 use super::content;
 use super::failure::Failure;
 use super::supervisor::Supervisor;
-use crate::wit::connection::{Operation, Outcome, Request};
+use crate::wit::connection::{Operation, Outcome, RelaySubject, Request};
 
 /// How long a call waits for a server that is connecting.
 const CONNECT_WAIT_MS: u64 = 30_000;
@@ -33,6 +34,7 @@ pub async fn perform(supervisor: &Rc<Supervisor>, admissions: &Admissions, id: u
         Some(ms) => u64::from(ms).clamp(MIN_CONNECT_WAIT_MS, CONNECT_WAIT_MS),
         None => CONNECT_WAIT_MS,
     };
+    let relay = if let Operation::Relay(relay) = &request.operation { Some(relay) } else { None };
     let mut stale = None;
     let (failure, was_sent) = loop {
         let session = match supervisor.io.within(after_ms, supervisor.session(stale.as_ref())).await {
@@ -40,7 +42,7 @@ pub async fn perform(supervisor: &Rc<Supervisor>, admissions: &Admissions, id: u
             Some(Err(failure)) => break (failure, false),
             None => break (Failure::StillConnecting { after_ms }, false),
         };
-        let call = Call { session: &session, whole: request.whole, admissions, id, timeout_ms };
+        let call = Call { session: &session, whole: request.whole, admissions, id, timeout_ms, relay };
         match attempt(&call, &request.operation).await {
             Ok(outcome) => {
                 supervisor.note_answer();
@@ -52,7 +54,10 @@ pub async fn perform(supervisor: &Rc<Supervisor>, admissions: &Admissions, id: u
         }
     };
     let mut message = format!("{}: {}", settings.name, failure.explain(settings));
-    if was_sent && matches!(request.operation, Operation::CallTool(_)) && failure.leaves_outcome_unknown() {
+    let is_relayed_call =
+        relay.is_some_and(|it| matches!(it.subject, RelaySubject::CallTool(_) | RelaySubject::UncheckedCall(_)));
+    let is_call = is_relayed_call || matches!(request.operation, Operation::CallTool(_));
+    if was_sent && is_call && failure.leaves_outcome_unknown() {
         message += "\nThe outcome is unknown: the call may have taken effect, so check before repeating it.";
     }
     content::failed(failure.fault(), &message)
@@ -65,5 +70,6 @@ async fn attempt(call: &Call<'_>, operation: &Operation) -> Result<Outcome, Fail
         Operation::CompletePrompt(line) => prompts::complete(call, line).await,
         Operation::ListResources(page) => resources::list(call, page).await,
         Operation::ReadResource(uri) => resources::read(call, uri).await,
+        Operation::Relay(relay) => relay::perform(call, relay).await,
     }
 }

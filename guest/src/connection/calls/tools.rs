@@ -4,9 +4,10 @@ use super::call::Call;
 use crate::connection::failure::Failure;
 use crate::connection::server_requests::elicitation;
 use crate::connection::session::Session;
-use crate::connection::{jsonrpc, withheld};
+use crate::connection::{content, jsonrpc, withheld};
+use crate::json::{self, Fields};
 use crate::wit::connection::{Outcome, ToolCall};
-use crate::{json, text};
+use crate::{holder, text};
 
 pub async fn call(call: &Call<'_>, tool: &ToolCall) -> Result<Outcome, Failure> {
     match send(call, tool).await {
@@ -29,14 +30,23 @@ async fn send(call: &Call<'_>, tool: &ToolCall) -> Result<Outcome, Failure> {
         || Failure::Protocol(format!("the server no longer offers the tool {}", text::line(&tool.tool, 200)));
     let (arguments, mirrored) =
         session.plan(&tool.tool).ok_or_else(withdrawn)?.prepare(tool).map_err(Failure::Arguments)?;
-    let members = format!("\"name\":{},\"arguments\":{arguments}", json::quote(&tool.tool));
+    let continuation = call.relay.map_or("", |relay| &relay.continuation_json);
+    let members = format!("\"name\":{},\"arguments\":{arguments}{continuation}", json::quote(&tool.tool));
     let mut spec = call.spec("tools/call", &tool.tool, &members);
     spec.headers.extend(mirrored);
     let result = match session.request(spec).await {
         Ok(result) => result,
+        Err(failure) if call.relay.is_some() => return Err(failure),
         Err(failure) => return Err(offer_pages(session, failure).await),
     };
+    let fields = || Fields::of(result.outline());
+    if call.relay.is_some() && session.peer.is_stateless() && fields().value("resultType") == "input_required" {
+        return Ok(content::raw(&result));
+    }
     let mut outcome = call.content().of_tool_result(&result, call.whole);
+    if session.peer.settings.is_held {
+        outcome.notes.extend(json::strings(&fields().value("_meta")[holder::NOTES]).map(|note| text::line(note, 4000)));
+    }
     if outcome.fault.is_some() {
         outcome.notes.extend(withheld::advice(&session.peer.settings, &result));
     }

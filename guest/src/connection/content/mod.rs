@@ -41,6 +41,11 @@ pub fn data(value: &Value) -> Outcome {
     Content::new(None).finish(&json.clone(), None, Some(json))
 }
 
+/// An outcome that is only for an MCP client.
+pub fn raw(json: &str) -> Outcome {
+    Outcome { blocks: Vec::new(), notes: Vec::new(), fault: None, whole_json: Some(json.to_owned()) }
+}
+
 impl<'a> Content<'a> {
     pub fn new(reader: Option<&'a String>) -> Self {
         Self { blocks: Vec::new(), images: 0, has_escapes: false, reader }

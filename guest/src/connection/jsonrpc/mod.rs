@@ -13,11 +13,13 @@ pub use self::payload::Json;
 use self::payload::Text;
 use crate::json;
 
-const PARSE_ERROR: i64 = -32700;
+pub const PARSE_ERROR: i64 = -32700;
+pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 pub const HEADER_MISMATCH: i64 = -32020;
+pub const MISSING_CAPABILITY: i64 = -32021;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 pub const URL_ELICITATION_REQUIRED: i64 = -32042;
 
@@ -36,7 +38,15 @@ impl RpcError {
         Self { code, message: message.into(), data: Value::Null }
     }
 
-    fn read(mut error: Value) -> Self {
+    pub fn to_json(&self) -> Value {
+        let mut error = serde_json::json!({ "code": self.code, "message": self.message });
+        if !self.data.is_null() {
+            error["data"] = self.data.clone();
+        }
+        error
+    }
+
+    pub fn read(mut error: Value) -> Self {
         let code = json::plain(&error["code"]).parse().unwrap_or(INTERNAL_ERROR);
         let message = error.get("message").map_or_else(|| json::plain(&error), json::plain);
         Self { code, message, data: error.get_mut("data").map(Value::take).unwrap_or_default() }

@@ -3,14 +3,22 @@
 use serde_json::{Value, json};
 
 use crate::connection::io::Io;
-use crate::text;
-use crate::wit::dialogs::{Answer, Dialog, Visit};
+use crate::wit::dialogs::{Answer, Choice, Dialog, Visit};
+use crate::{holder, text};
 
 pub const MAX_QUESTION_CHARS: usize = 2000;
 
 /// The elicitation result for an answer that is not the one asked for.
 pub fn refusal(answer: &Answer) -> Value {
     json!({ "action": if *answer == Answer::Dismissed { "cancel" } else { "decline" } })
+}
+
+/// A holder's own question.
+pub async fn choose(io: &Io, choice: Choice) -> Value {
+    match io.ask(Dialog::Choose(choice)).await {
+        Answer::Text(chosen) => holder::result_of(&chosen),
+        other => refusal(&other),
+    }
 }
 
 pub async fn visit(io: &Io, params: &Value) -> Value {

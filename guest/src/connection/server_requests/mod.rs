@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::io::Io;
 use super::jsonrpc::{self, RpcError};
-use crate::json;
-use crate::wit::dialogs::Answer;
+use crate::wit::connection::Relay;
+use crate::wit::dialogs::{Answer, Dialog, Relayed};
 use crate::wit::servers::Settings;
+use crate::{holder, json};
 
 pub const CLIENT_INFO: &str = concat!(r#"{"name":"pi-mcp-wasm","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
@@ -25,17 +26,25 @@ pub fn capabilities(settings: &Settings) -> &'static str {
 }
 
 /// The `_meta` members that every request carries under the stateless revision.
-pub fn stateless_meta(settings: &Settings, version: &str) -> String {
+pub fn stateless_meta(settings: &Settings, version: &str, relay: Option<&Relay>) -> String {
+    let of_client = relay.and_then(|relay| relay.capabilities_json.as_deref());
     let members = [
         ("protocolVersion", &*json::quote(version)),
-        ("clientCapabilities", capabilities(settings)),
+        ("clientCapabilities", of_client.unwrap_or(capabilities(settings))),
         ("clientInfo", CLIENT_INFO),
         ("logLevel", "\"info\""),
     ];
     members.map(|(key, value)| format!("\"io.modelcontextprotocol/{key}\":{value}")).join(",")
 }
 
-pub async fn answer(io: &Io, settings: &Settings, method: &str, params: &Value) -> Result<Value, RpcError> {
+/// `tag` is that of the relayed call which the request is part of, if that is known.
+pub async fn answer(
+    io: &Io,
+    settings: &Settings,
+    method: &str,
+    params: &Value,
+    tag: Option<u64>,
+) -> Result<Value, RpcError> {
     match method {
         "ping" => Ok(json!({})),
         "roots/list" if let Some(roots) = &settings.roots => {
@@ -45,12 +54,18 @@ pub async fn answer(io: &Io, settings: &Settings, method: &str, params: &Value) 
             };
             Ok(json!({ "roots": roots.iter().map(root).collect::<Vec<_>>() }))
         }
-        _ if jsonrpc::needs_user(method) => ask_user(io, method, params).await,
+        _ if jsonrpc::needs_user(method) => ask_user(io, settings, method, params, tag).await,
         _ => Err(RpcError::new(jsonrpc::METHOD_NOT_FOUND, "Method not found")),
     }
 }
 
-async fn ask_user(io: &Io, method: &str, params: &Value) -> Result<Value, RpcError> {
+async fn ask_user(
+    io: &Io,
+    settings: &Settings,
+    method: &str,
+    params: &Value,
+    tag: Option<u64>,
+) -> Result<Value, RpcError> {
     let is_sampling = method == "sampling/createMessage";
     if io.refusals.get() >= MAX_REFUSALS {
         return if is_sampling { Err(sampling::refusal()) } else { Ok(elicitation::refusal(&Answer::Declined)) };
@@ -58,6 +73,10 @@ async fn ask_user(io: &Io, method: &str, params: &Value) -> Result<Value, RpcErr
     // A question that the server withdraws counts too.
     let refused = scopeguard::guard((), |()| io.refusals.update(|count| count + 1));
     let answer = match params["mode"].as_str() {
+        _ if settings.relays => relay(io, method, params, tag, is_sampling).await,
+        _ if let Some(choice) = holder::choice_in(params).filter(|_| settings.is_held) => {
+            Ok(elicitation::choose(io, choice).await)
+        }
         _ if is_sampling => sampling::sample(io, params).await,
         Some("url") => Ok(elicitation::visit(io, params).await),
         _ => Ok(form::fill(io, params).await),
@@ -67,4 +86,13 @@ async fn ask_user(io: &Io, method: &str, params: &Value) -> Result<Value, RpcErr
         io.refusals.set(0);
     }
     answer
+}
+
+async fn relay(io: &Io, method: &str, params: &Value, tag: Option<u64>, is_sampling: bool) -> Result<Value, RpcError> {
+    match io.ask(Dialog::Relay(Relayed { method: method.to_owned(), params_json: params.to_string(), tag })).await {
+        Answer::Text(result) => Ok(json::parse(&result).unwrap_or_default()),
+        Answer::Failed(error) => Err(RpcError::read(json::parse(&error).unwrap_or_default())),
+        _ if is_sampling => Err(sampling::refusal()),
+        other => Ok(elicitation::refusal(&other)),
+    }
 }

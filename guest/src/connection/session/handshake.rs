@@ -13,11 +13,9 @@ use crate::connection::io::Io;
 use crate::connection::transport::Wire;
 use crate::connection::{jsonrpc, server_requests};
 use crate::json;
+use crate::revisions::{STATEFUL, STATELESS};
 use crate::wit::servers::{Era, Settings, Transport};
 
-const STATELESS: &str = "2026-07-28";
-/// Newest first.
-const STATEFUL: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// For a request that the server may not know, since some older servers then say nothing at all.
 const PROBE_TIMEOUT_MS: u64 = 10_000;
 

@@ -4,6 +4,7 @@ mod handshake;
 pub mod headers;
 pub mod hold;
 mod listing;
+mod notices;
 pub mod pages;
 pub mod peer;
 mod plan;
@@ -25,9 +26,10 @@ use self::peer::{Change, Peer, RequestSpec};
 use self::plan::Plan;
 use self::rounds::Rounds;
 use super::failure::Failure;
-use super::io::{Io, race};
+use super::io::Io;
 use super::jsonrpc::{self, Json};
 use super::transport::Wire;
+use crate::executor::race;
 use crate::json;
 use crate::wit::connection::Action;
 use crate::wit::reports::Report;
@@ -99,6 +101,11 @@ impl Session {
         plans.get(tool).cloned()
     }
 
+    /// As the server wrote them, by name.
+    pub fn definitions(&self) -> Definitions {
+        self.tools.borrow().clone()
+    }
+
     pub fn prompt(&self, name: &str) -> Option<Value> {
         json::parse(self.prompts.borrow().get(name)?.get())
     }
@@ -150,6 +157,7 @@ impl Session {
         let changing = |list: &&str| *json::field(&self.greeting["capabilities"][*list], "listChanged") == true;
         let wanted: Map<_, _> = ["tools", "prompts"]
             .into_iter()
+            .chain(self.peer.settings.relays.then_some("resources"))
             .filter(changing)
             .map(|list| (format!("{list}ListChanged"), true.into()))
             .collect();

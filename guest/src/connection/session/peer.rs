@@ -10,17 +10,18 @@ use futures::{StreamExt, future};
 use serde_json::{Value, json};
 
 use super::revision::Revision;
-use super::{headers, hold};
+use super::{headers, hold, notices};
 use crate::connection::failure::Failure;
-use crate::connection::io::{Io, Task, race};
+use crate::connection::io::Io;
 use crate::connection::jsonrpc::{self, Json, Message, RpcError};
 use crate::connection::server_requests;
 use crate::connection::transport::Wire;
 use crate::connection::transport::inbox::{Arrival, Inbox};
 use crate::connection::transport::message::{Headers, Outgoing};
-use crate::wit::connection::Action;
+use crate::executor::{Task, race};
+use crate::json;
+use crate::wit::connection::{Action, Relay};
 use crate::wit::servers::{Settings, Transport};
-use crate::{json, text};
 
 /// Progress holds off a timeout, but not for ever.
 const MAX_REQUEST_MS: u64 = 24 * 3600 * 1000;
@@ -28,7 +29,6 @@ const MAX_REQUEST_MS: u64 = 24 * 3600 * 1000;
 const PROGRESS_INTERVAL_MS: u64 = 100;
 /// Requests from the server that may be open at once.
 const MAX_OPEN_ASKS: usize = 16;
-const MAX_LOG_CHARS: usize = 8000;
 
 /// What the owner of a peer must react to.
 pub enum Change {
@@ -52,6 +52,8 @@ pub struct RequestSpec<'a> {
     pub call: Option<u64>,
     /// Sent only under the stateless revision.
     pub headers: Headers,
+    /// The MCP client's request that this carries out.
+    pub relay: Option<&'a Relay>,
 }
 
 pub struct Peer {
@@ -115,6 +117,7 @@ impl Peer {
             timeout_ms: self.settings.startup_timeout_ms.into(),
             call: None,
             headers: Vec::new(),
+            relay: None,
         }
     }
 
@@ -146,7 +149,7 @@ impl Peer {
         let mut meta: Vec<String> = spec.call.map(|_| format!("\"progressToken\":{id}")).into_iter().collect();
         let mut headers = headers::version(&revision);
         if let Revision::Stateless(version) = &*revision {
-            meta.push(server_requests::stateless_meta(&self.settings, version));
+            meta.push(server_requests::stateless_meta(&self.settings, version, spec.relay));
             headers.push(("mcp-method".into(), spec.method.into()));
             headers.extend(spec.headers.iter().cloned());
         }
@@ -166,7 +169,7 @@ impl Peer {
                 Some(Some(Note::Answer(answer))) => return answer,
                 Some(Some(Note::Progress(progress))) => {
                     if let Some(shown) = spec.call.zip(progress).filter(|_| self.io.now() >= show_from) {
-                        show_from = self.io.now() + PROGRESS_INTERVAL_MS;
+                        show_from = self.io.now() + if self.settings.relays { 0 } else { PROGRESS_INTERVAL_MS };
                         self.io.act(Action::Progress(shown));
                     }
                 }
@@ -249,7 +252,8 @@ impl Peer {
         let Some(id) = id.or_else(|| pending.keys().next().copied().filter(|_| !blameless)) else { return };
         self.notified_after.update(|after| after.filter(|after| id <= *after));
         if let Some(sender) = pending.remove(&id) {
-            let _ = sender.unbounded_send(Note::Answer(answer.map_err(Failure::Rpc)));
+            let _ =
+                sender.unbounded_send(Note::Answer(answer.map_err(|error| Failure::of_error(error, &self.settings))));
         }
     }
 
@@ -263,7 +267,7 @@ impl Peer {
         let work = async move {
             let answer = match crowded {
                 true => Err(RpcError::new(jsonrpc::INTERNAL_ERROR, "Too many open requests")),
-                false => server_requests::answer(&io, &settings, &method, &params).await,
+                false => server_requests::answer(&io, &settings, &method, &params, None).await,
             };
             let Some(peer) = weak.upgrade() else { return };
             if peer.asks.borrow_mut().remove(&id.to_string()).is_some() {
@@ -271,9 +275,7 @@ impl Peer {
             }
             peer.post(match answer {
                 Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
-                Err(error) => {
-                    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": error.code, "message": error.message } })
-                }
+                Err(error) => json!({ "jsonrpc": "2.0", "id": id, "error": error.to_json() }),
             });
         };
         if waits {
@@ -291,13 +293,14 @@ impl Peer {
     }
 
     fn notice(&self, method: &str, params: &Value) {
+        notices::relay(&self.io, &self.settings, method, params);
         match method {
             "notifications/progress" => {
                 let pending = self.pending.borrow();
                 if let Some(sender) =
                     jsonrpc::our_id(json::field(params, "progressToken")).and_then(|id| pending.get(&id))
                 {
-                    let _ = sender.unbounded_send(Note::Progress(Some(progress_text(params))));
+                    let _ = sender.unbounded_send(Note::Progress(Some(notices::progress(&self.settings, params))));
                 }
             }
             "notifications/cancelled" if self.is_stateless() => {
@@ -312,12 +315,7 @@ impl Peer {
             "notifications/tools/list_changed" | "notifications/prompts/list_changed" => {
                 let _ = self.changes.unbounded_send(Change::Lists);
             }
-            "notifications/message" => {
-                let logger = params["logger"].as_str().map(|name| format!(" {name}")).unwrap_or_default();
-                let entry =
-                    format!("{}{logger}: {}", params["level"].as_str().unwrap_or("info"), json::plain(&params["data"]));
-                self.io.act(Action::Log(text::line(&entry, MAX_LOG_CHARS)));
-            }
+            "notifications/message" => self.io.act(Action::Log(notices::log_entry(params))),
             _ => {}
         }
     }
@@ -327,11 +325,4 @@ async fn dispatch(peer: Weak<Peer>, mut arrivals: UnboundedReceiver<Arrival>) {
     while let Some((arrival, peer)) = arrivals.next().await.zip(peer.upgrade()) {
         peer.receive(arrival);
     }
-}
-
-fn progress_text(params: &Value) -> String {
-    let total =
-        params.get("total").filter(|total| total.is_number()).map(|total| format!("/{total}")).unwrap_or_default();
-    let message = params["message"].as_str().unwrap_or("Progress");
-    text::line(&format!("{message} ({}{total})", params["progress"]), 300)
 }

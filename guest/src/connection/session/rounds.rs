@@ -10,6 +10,7 @@ use super::peer::{Peer, RequestSpec};
 use crate::connection::failure::Failure;
 use crate::connection::server_requests;
 use crate::json;
+use crate::wit::connection::Relay;
 
 const MAX_INPUT_ROUNDS: usize = 16;
 /// A round that carries only state means "not yet". The pause before the next one doubles within these.
@@ -27,6 +28,7 @@ struct Round<'a> {
 pub struct Rounds<'a> {
     peer: &'a Peer,
     timeout_ms: u64,
+    relay: Option<&'a Relay>,
     input_rounds: usize,
     /// When the request began, or last got input.
     since: u64,
@@ -34,12 +36,23 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(peer: &'a Peer, spec: &RequestSpec) -> Self {
-        Self { peer, timeout_ms: spec.timeout_ms, input_rounds: 0, since: peer.io.now(), pause_ms: *PAUSE_MS.start() }
+    pub fn new(peer: &'a Peer, spec: &RequestSpec<'a>) -> Self {
+        Self {
+            peer,
+            timeout_ms: spec.timeout_ms,
+            relay: spec.relay,
+            input_rounds: 0,
+            since: peer.io.now(),
+            pause_ms: *PAUSE_MS.start(),
+        }
     }
 
     /// The members to add to the request's own for its next round, each behind a comma. `None` if `result` is final.
     pub async fn after(&mut self, result: &str) -> Result<Option<String>, Failure> {
+        // Such a client does the rounds itself.
+        if self.relay.is_some_and(|relay| relay.capabilities_json.is_some()) {
+            return Ok(None);
+        }
         let round = self.peer.is_stateless().then(|| serde_json::from_str::<Round>(result).ok()).flatten();
         let Some(round) = round else { return Ok(None) };
         match round.result_type.as_deref() {
@@ -69,9 +82,15 @@ impl<'a> Rounds<'a> {
         let mut responses = Map::new();
         for (key, request) in requests {
             let method = request["method"].as_str().unwrap_or("");
-            let response = server_requests::answer(&self.peer.io, &self.peer.settings, method, &request["params"])
-                .await
-                .map_err(|error| Failure::Protocol(format!("the server asked for input: {}", error.message)))?;
+            let response = server_requests::answer(
+                &self.peer.io,
+                &self.peer.settings,
+                method,
+                &request["params"],
+                self.relay.map(|it| it.tag),
+            )
+            .await
+            .map_err(|error| Failure::Protocol(format!("the server asked for input: {}", error.message)))?;
             responses.insert(key, response);
         }
         self.since = self.peer.io.now();

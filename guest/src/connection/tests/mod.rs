@@ -19,6 +19,8 @@ fn settings(transport: Transport) -> Settings {
         withheld: vec!["GITHUB_TOKEN".into(), "OPENAI_API_KEY".into()],
         related: vec!["GITHUB_TOKEN".into()],
         denied_advice: None,
+        relays: false,
+        is_held: false,
         surface: Surface::Pi,
     }
 }

@@ -8,8 +8,9 @@ use super::message::Outgoing;
 use super::response::{self, Response};
 use super::sse::{Event, Parser};
 use crate::connection::failure::Failure;
-use crate::connection::io::{Io, Task};
+use crate::connection::io::Io;
 use crate::connection::jsonrpc;
+use crate::executor::Task;
 use crate::wit::http::{Method, Request};
 
 pub struct Legacy {

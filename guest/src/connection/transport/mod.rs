@@ -2,7 +2,7 @@
 
 pub mod inbox;
 mod legacy_sse;
-mod lines;
+pub mod lines;
 pub mod message;
 mod response;
 mod sse;

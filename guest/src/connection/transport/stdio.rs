@@ -7,8 +7,9 @@ use futures::StreamExt;
 use super::inbox::Inbox;
 use super::lines::Lines;
 use crate::connection::failure::Failure;
-use crate::connection::io::{Io, Run, Task};
+use crate::connection::io::{Io, Run};
 use crate::connection::jsonrpc;
+use crate::executor::Task;
 use crate::wit::process::ProcessEvent;
 
 /// How long output must rest before a line without its newline is tried as a message.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::process::Command;
 
+use super::holding::{Holding, Link};
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::files;
 use crate::capabilities::sandbox::{Confined, Launch, Sandbox};
@@ -18,6 +19,8 @@ type Variables = Vec<(String, String)>;
 pub struct Launcher {
     pub program: Program,
     pub sandbox: Option<Arc<Sandbox>>,
+    /// Set if a holder is to have the process.
+    pub holding: Option<Holding>,
     pub diagnostics: Arc<Diagnostics>,
 }
 
@@ -49,6 +52,15 @@ impl Launcher {
         let child =
             spawn_in_group(command).map_err(|error| format!("{} could not be started: {error}", program.command))?;
         Ok(Spawned { child, confined })
+    }
+
+    pub async fn attach(&self, holding: &Holding) -> Result<Link, String> {
+        let variables = self.variables().await?;
+        let executable = self.executable(&variables)?;
+        holding
+            .attach(&executable, variables)
+            .await
+            .map_err(|error| format!("its holder could not be reached: {error}"))
     }
 
     async fn variables(&self) -> Result<Variables, String> {

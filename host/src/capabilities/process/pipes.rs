@@ -32,25 +32,51 @@ pub async fn feed<T: AsRef<[u8]>>(
     Ok(())
 }
 
-pub async fn forward_stdout(mut stdout: ChildStdout, id: u64, inputs: mpsc::Sender<Input>, on_first: impl FnOnce()) {
+pub async fn forward_stdout(stdout: ChildStdout, id: u64, inputs: mpsc::Sender<Input>, on_first: impl FnOnce()) {
     let mut on_first = Some(on_first);
-    let mut capacity = *READ_BYTES.start();
-    loop {
-        let mut bytes = Vec::with_capacity(capacity);
-        let Ok(length @ 1..) = stdout.read_buf(&mut bytes).await else { return };
-        if let Some(on_first) = on_first.take() {
-            on_first();
-        }
+    #[cfg(target_os = "linux")]
+    let mut small_pipe = Some(std::os::fd::AsRawFd::as_raw_fd(&stdout));
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    let on_read = move |length: usize| {
+        on_first.take().into_iter().for_each(|on_first| on_first());
         // Only a server that sends large messages gets a large pipe, since a user has only so many.
         #[cfg(target_os = "linux")]
-        if length >= 64 << 10 && capacity < *READ_BYTES.end() {
+        if let Some(pipe) = small_pipe.take_if(|_| length >= 64 << 10) {
             // SAFETY: the descriptor is an open pipe, and the call touches no memory.
-            unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&stdout), libc::F_SETPIPE_SZ, *READ_BYTES.end()) };
+            unsafe { libc::fcntl(pipe, libc::F_SETPIPE_SZ, *READ_BYTES.end()) };
         }
-        capacity = (length * 4).clamp(*READ_BYTES.start(), *READ_BYTES.end());
+    };
+    forward(stdout, id, inputs, on_read).await;
+}
+
+/// `on_read` gets the length of each read.
+pub async fn forward(
+    mut source: impl AsyncRead + Unpin,
+    id: u64,
+    inputs: mpsc::Sender<Input>,
+    mut on_read: impl FnMut(usize),
+) {
+    let mut reader = Reader::default();
+    while let Some(bytes) = reader.next(&mut source).await {
+        on_read(bytes.len());
         if inputs.send(Input::Process(id, ProcessEvent::Stdout(bytes))).await.is_err() {
             return;
         }
+    }
+}
+
+/// Reads in pieces that grow with the traffic.
+#[derive(Default)]
+pub struct Reader {
+    last_length: usize,
+}
+
+impl Reader {
+    /// `None` at the end, and after an error.
+    pub async fn next(&mut self, source: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity((self.last_length * 4).clamp(*READ_BYTES.start(), *READ_BYTES.end()));
+        self.last_length = source.read_buf(&mut bytes).await.ok().filter(|length| *length > 0)?;
+        Some(bytes)
     }
 }
 

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::holding::Link;
 use super::launcher::{Launcher, Spawned};
 use super::{pipes, shutdown};
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::input::Input;
 use crate::embedder::Event;
-use crate::sync::TaskTracker;
+use crate::sync::{Task, TaskTracker};
 use crate::wit::process::{Exit, ProcessEvent};
 
 /// How long its last output may take to arrive. A child of its own may hold the pipes open for ever.
@@ -78,25 +80,48 @@ impl Run {
     }
 }
 
+/// The server's own process, or a link to its holder.
+enum Started {
+    Process(Spawned),
+    Held(Link),
+}
+
 async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, mut channels: Channels) {
     let start = async {
         if let Some(previous) = previous {
             let _ = previous.await;
         }
-        launcher.spawn(&launcher.program.args).await
+        match &launcher.holding {
+            Some(holding) => launcher.attach(holding).await.map(Started::Held),
+            None => launcher.spawn(&launcher.program.args).await.map(Started::Process),
+        }
     };
-    let spawned = tokio::select! {
+    let started = tokio::select! {
         biased;
         _ = &mut channels.stopped => Err("it was stopped before it started".to_owned()),
-        spawned = start => spawned,
+        started = start => started,
     };
     let id = channels.id;
     let inputs = channels.inputs.clone();
-    let last = match spawned {
-        Ok(spawned) => ProcessEvent::Exited(supervise(&launcher.diagnostics, spawned, channels).await),
+    let last = match started {
+        Ok(Started::Process(spawned)) => {
+            ProcessEvent::Exited(supervise(&launcher.diagnostics, spawned, channels).await)
+        }
+        Ok(Started::Held(link)) => ProcessEvent::Exited(converse(link, channels).await),
         Err(why) => ProcessEvent::NotStarted(launcher.diagnostics.secrets.mask(why)),
     };
     let _ = inputs.send(Input::Process(id, last)).await;
+}
+
+/// Moves bytes to and from a holder, until either side ends.
+async fn converse(link: Link, channels: Channels) -> Exit {
+    let (from_holder, to_holder) = link.into_split();
+    let _writer = Task::spawn(pipes::feed(channels.stdin, to_holder).map(drop));
+    tokio::select! {
+        _ = channels.stopped => {}
+        () = pipes::forward(from_holder, channels.id, channels.inputs, |_| {}) => {}
+    }
+    Exit { status: "its holder was stopped".into(), stderr_tail: String::new() }
 }
 
 /// Moves the process's bytes until it exits, closes its stdout or is told to stop, and then ends it.

@@ -34,6 +34,7 @@ use self::plan::{Plan, Start};
 pub use self::private_folder::{FolderUse, survey};
 use self::scope::Scopes;
 use self::wording::Wording;
+pub use self::wording::is_refusal;
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::secrets::Secrets;
 use crate::embedder::Embedder;

@@ -123,6 +123,11 @@ impl Wording {
     }
 }
 
+/// Whether a note is one of those made here.
+pub fn is_refusal(note: &str) -> bool {
+    note.starts_with("The sandbox ")
+}
+
 fn key(permission: &Permission) -> &'static str {
     match permission {
         Permission::Path(grant) if grant.access == Access::Write => "write",

@@ -15,8 +15,8 @@ use super::services::Services;
 use crate::error::Error;
 use crate::wasm::{self, Entered};
 use crate::wit::catalog::{
-    Briefing, Event, Findings, Need, Observation, Opening, Overview, PromptContext, Route, Scope, Selection, Subject,
-    ToolRow,
+    Briefing, Event, Findings, Need, Observation, Offer, Opening, Overview, PromptContext, Route, Scope, Selection,
+    Subject, ToolRow,
 };
 use crate::wit::refusals::Refusal;
 use crate::wit::reports::Report;
@@ -95,6 +95,7 @@ impl Catalog {
         describe(selector: String, limit: Option<u32>) -> Result<Findings, Refusal> = call_describe(&selector, limit);
         select(selector: String, inactive: Vec<String>) -> Result<Selection, Refusal> = call_select(&selector, &inactive);
         list_tools(server: String) -> Result<Vec<ToolRow>, Refusal> = call_list_tools(&server);
+        make_offer(server: Option<String>) -> Result<Offer, Refusal> = call_make_offer(server.as_deref());
         announce(server: String) -> Result<String, Refusal> = call_announce(&server);
         resource_servers(name: Option<String>) -> Result<Vec<String>, Refusal> = call_resource_servers(name.as_deref());
         status(observations: Vec<Observation>) -> Overview = call_status(&observations);

@@ -15,7 +15,6 @@ use super::running::Running;
 use crate::capabilities::input::Input;
 use crate::capabilities::log;
 use crate::capabilities::process::Run;
-use crate::output;
 use crate::roles::services::Services;
 use crate::wasm::{self, Access, Instance};
 use crate::wit::connection::{Action, Event, Fault};
@@ -23,8 +22,11 @@ use crate::wit::dialogs::Answer;
 use crate::wit::process::{ProcessCommand, ProcessEvent};
 use crate::wit::reports::{Command, Phase, Report, Status};
 use crate::wit::servers::Era;
+use crate::{embedder, output};
 
 const MAX_PROGRESS_BYTES: usize = 2000;
+/// A longer one is dropped.
+const MAX_NOTIFICATION_BYTES: usize = 64 << 10;
 /// How long an instance gets to say goodbye.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 /// After a trap the server is started again, unless the trap before it was this recent.
@@ -244,6 +246,16 @@ impl Driver {
             Action::Report(report) => {
                 let report = reports::checked(report, &self.grant)?;
                 self.report(report).await;
+            }
+            Action::Notify(mut notification) => {
+                let fits =
+                    self.grant.config.settings.relays && notification.params_json.len() <= MAX_NOTIFICATION_BYTES;
+                if fits {
+                    notification.params_json = diagnostics.secrets.mask_distinctive(notification.params_json);
+                    diagnostics
+                        .embedder
+                        .tell(embedder::Event::Relayed { server: diagnostics.server.clone(), notification });
+                }
             }
             Action::Log(entry) => {
                 let entry = diagnostics.secrets.mask(entry);

@@ -1,10 +1,11 @@
 //! The capabilities of one server, whether or not it runs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::http::Origin;
-use crate::capabilities::process::{self, Launcher};
+use crate::capabilities::process::{self, Holding, Launcher};
 use crate::capabilities::sandbox::Sandbox;
 use crate::capabilities::secrets::Secrets;
 use crate::roles::auth::{Credentials, NO_OAUTH};
@@ -34,8 +35,16 @@ impl Grant {
                 let confine = |grant| {
                     Sandbox::new(grant, services.folders.clone(), services.config_files.clone(), diagnostics.clone())
                 };
+                let holding = |holder_program: &PathBuf| Holding {
+                    holder_program: holder_program.clone(),
+                    component: services.component.clone(),
+                    folders: services.folders.clone(),
+                    config_files: services.config_files.clone(),
+                    server: config.clone(),
+                };
+                let holding = services.holder_program.as_ref().filter(|_| program.sharing.is_some()).map(holding);
                 let sandbox = program.sandbox.take().map(confine).map(Arc::new);
-                launcher = Some(Arc::new(Launcher { program, sandbox, diagnostics: diagnostics.clone() }));
+                launcher = Some(Arc::new(Launcher { program, sandbox, holding, diagnostics: diagnostics.clone() }));
             }
             Target::Origin(origin) => {
                 let origin = Origin::new(origin, diagnostics.clone(), services.clients.clone());
@@ -50,10 +59,16 @@ impl Grant {
         self.launcher.as_ref()?.sandbox.as_deref()
     }
 
+    /// Set if a holder has the process.
+    pub fn holding(&self) -> Option<&Holding> {
+        self.launcher.as_ref()?.holding.as_ref()
+    }
+
     pub fn observe(&self) -> Observation {
         Observation {
             server: self.diagnostics.server.clone(),
             stderr: self.diagnostics.stderr_tail(),
+            holders: self.holding().map(Holding::running),
             unconfined: self.sandbox().and_then(Sandbox::unconfined),
             notes: self.sandbox().map(Sandbox::notes).unwrap_or_default(),
         }

@@ -5,9 +5,11 @@ use tokio::sync::oneshot;
 use crate::wit::connection::{Outcome, Request};
 use crate::wit::reports::{Admission, Command};
 
+pub type Progress = Box<dyn Fn(String) + Send>;
+
 pub struct Caller {
     pub outcome: oneshot::Sender<Outcome>,
-    pub progress: Box<dyn Fn(String) + Send>,
+    pub progress: Progress,
 }
 
 pub enum Job {

@@ -9,5 +9,5 @@ mod running;
 mod set;
 
 pub use grant::Grant;
-pub use job::{Caller, Job};
+pub use job::{Job, Progress};
 pub use set::Connections;

@@ -3,14 +3,18 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::driver::{self, Reports};
 use super::grant::Grant;
-use super::job::Job;
+use super::job::{Caller, Job, Progress};
+use crate::capabilities::sandbox::{self, Sandbox};
+use crate::output;
 use crate::roles::services::Services;
-use crate::sync::locked;
+use crate::sync::{Finally, locked};
 use crate::wit::config::Server;
+use crate::wit::connection::{Fault, Outcome, Request};
+use crate::wit::reports::Command;
 
 /// Dropping it closes the connection.
 struct Connection {
@@ -56,6 +60,49 @@ impl Connections {
         let jobs = &by_name.get(name)?.jobs;
         let _ = jobs.send(job);
         Some(jobs.downgrade())
+    }
+
+    /// Also gives what the sandbox refused meanwhile, which is among the outcome's notes too. Dropping the future
+    /// cancels the call.
+    pub async fn call(&self, server: &str, request: Request, progress: Progress) -> (Outcome, Vec<String>) {
+        let grant = self.grant(server);
+        let call = grant.as_ref().and_then(|grant| grant.sandbox()).map(|sandbox| (sandbox, sandbox.begin_call()));
+        let mut outcome = self.await_outcome(server, request, progress).await;
+        // A holder has the sandbox, and has put them there.
+        if grant.as_ref().is_some_and(|grant| grant.holding().is_some()) {
+            let refusals = outcome.notes.iter().filter(|note| sandbox::is_refusal(note)).cloned().collect();
+            return (outcome, refusals);
+        }
+        let refusals = call.map(|(sandbox, mark)| sandbox.end_call(mark, outcome.fault.is_some())).unwrap_or_default();
+        outcome.notes.extend(refusals.iter().cloned());
+        (outcome, refusals)
+    }
+
+    async fn await_outcome(&self, server: &str, request: Request, progress: Progress) -> Outcome {
+        let id = self.services.embedder.next_id();
+        let (outcome, answer) = oneshot::channel();
+        let jobs = self.send(server, Job::Call(id, request, Caller { outcome, progress }));
+        let _cancellation = Finally(|| {
+            if let Some(jobs) = jobs.as_ref().and_then(|jobs| jobs.upgrade()) {
+                let _ = jobs.send(Job::Cancel(id));
+            }
+        });
+        answer.await.unwrap_or_else(|_| {
+            let why = format!("{server}: the connection was closed, and the outcome of this call is unknown.");
+            output::text(why, Some(Fault::Unavailable))
+        })
+    }
+
+    /// Starts anew each process that has an answer which another process has revoked.
+    pub fn apply_revocations(&self) {
+        self.grants().iter().for_each(|grant| self.apply_revocations_to(&grant.diagnostics.server));
+    }
+
+    pub fn apply_revocations_to(&self, server: &str) {
+        let is_outdated = |sandbox: &Sandbox| sandbox.is_running() && sandbox.permissions.is_outdated();
+        if self.grant(server).is_some_and(|grant| grant.sandbox().is_some_and(is_outdated)) {
+            self.send(server, Job::Command(Command::Restart));
+        }
     }
 
     pub fn grant(&self, name: &str) -> Option<Arc<Grant>> {

@@ -18,6 +18,7 @@ pub struct Command<'a> {
     pub keys: &'a Keys<'a>,
     pub words: &'a [String],
     pub cwd: &'a str,
+    pub project: &'a str,
     pub scripts: &'a [String],
     /// Those among its arguments.
     pub folders: &'a [String],
@@ -35,7 +36,7 @@ pub fn grant(
         return Ok(None);
     }
     let machine = expander.machine;
-    let project = Some(machine.context.project.clone()).filter(|project| !machine.holds_home(project));
+    let project = Some(command.project.to_owned()).filter(|project| !machine.holds_home(project));
     let is_pattern = |path: &&String| path.contains(['*', '?']) || path.replace("${", "").contains('$');
     if let Some(path) = [&rules.read, &rules.write, &rules.deny].into_iter().flatten().find(is_pattern) {
         let forms = "a file or a folder, which may start with ~ or hold ${NAME}";
