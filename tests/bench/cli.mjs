@@ -9,7 +9,7 @@ import { node, reference } from "../support/servers.mjs";
 import { catalogServers, query } from "./catalog.mjs";
 import { Table } from "./table.mjs";
 
-const PROGRAMS = {
+export const PROGRAMS = {
   mcporter: [process.execPath, join(import.meta.dirname, "node_modules/mcporter/dist/cli.js")],
   ours: [HOST],
   "ours through npm's bin": [process.execPath, join(ROOT, "dist/pi/command.js")],

@@ -13,7 +13,7 @@ const piFile = (servers, native) => ({
 const bare = { load: ["--no-mcp", "-e", here("bare.mjs")], files: (servers) => ({ "bare.json": servers }) };
 
 /** `files` configures the servers, as native tools or by the client's default. */
-const CLIENTS = {
+export const CLIENTS = {
   none: { load: ["--no-mcp"], files: () => ({}) },
   bare,
   // The bare client with a process between it and the server, which is the least that a host can cost.
@@ -36,12 +36,15 @@ const CLIENTS = {
   ours: { files: piFile },
 };
 
+export const toolName = (client, server, tool) => CLIENTS[client].tool?.(server, tool) ?? `mcp__${server}__${tool}`;
+
 /** Starts pi with each client in turn. Unless `cold`, a first round that is not counted fills the caches. */
 export async function compare(table, runs, names, { servers, native, cold, options, measure }) {
   const machines = {};
   for (let run = cold ? 1 : 0; run <= runs; run++) {
     for (const name of names) {
-      const { load, files, tool = (server, tool) => `mcp__${server}__${tool}` } = CLIENTS[name];
+      const { load, files } = CLIENTS[name];
+      const tool = (server, tool) => toolName(name, server, tool);
       if (cold) machines[name]?.remove();
       if (cold || run === 0) machines[name] = scratch();
       machines[name].write(files(servers(machines[name]), native));

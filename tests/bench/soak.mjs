@@ -6,6 +6,7 @@ import { say } from "../support/mcp.mjs";
 import { alive, descriptors, megabytes, tree } from "../support/processes.mjs";
 import { httpServer, stdioServer } from "../support/servers.mjs";
 import { sleep } from "../support/waiting.mjs";
+import { soakShared } from "./soak-shared.mjs";
 
 const [SERVERS, CALLS, WIDTH, CALLS_PER_KILL, MAX_MS] = [50, 100_000, 32, 500, 15 * 60_000];
 
@@ -64,4 +65,5 @@ export default async function () {
   await host.stop();
   assert(!processes.some(alive), "a process is left");
   machine.remove();
+  await soakShared();
 }

@@ -31,9 +31,11 @@ export async function confinedHost(t, servers, { choice, without, isOrdinary, en
   const user = isOrdinary && IS_ROOT ? NOBODY : undefined;
   if (user) execFileSync("chown", ["-hR", `${user}:${user}`, t.machine.root]);
   const asked = [];
-  async function answer({ Access }) {
-    asked.push(Access.title);
-    const chosen = await (choice?.call ? choice(Access.title) : choice);
+  async function answer({ Access, Dialog }) {
+    // A holder's question comes as its server's own.
+    const { title } = Access ?? Dialog.Choose;
+    asked.push(title);
+    const chosen = await (choice?.call ? choice(title) : choice);
     return chosen ? { Text: chosen } : "Declined";
   }
   const host = await t.host(undefined, {

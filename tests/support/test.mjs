@@ -1,4 +1,5 @@
 // A test with a scratch machine. Whatever it starts through its argument is ended afterwards.
+import { existsSync } from "node:fs";
 import { test as nodeTest } from "node:test";
 import { runCli } from "./cli.mjs";
 import { startHost } from "./host.mjs";
@@ -22,6 +23,7 @@ export const extension = (body) => ({ "~/.pi/agent/extensions/test.js": `export 
 function toolbox(after) {
   const machine = scratch();
   after(machine.remove);
+  after(() => existsSync(machine.path("~/.pi/mcp-shared")) && runCli(machine, ["stop", "--all"]));
   async function kept(starting) {
     const started = await starting;
     after(started.stop ?? started.close);
