@@ -155,11 +155,12 @@ pub enum Command {
     /// Be an MCP server for another client, over stdio
     Serve(Serve),
     /// End a shared or kept-alive server
+    #[command(group = clap::ArgGroup::new("which").args(["server", "all"]).required(true))]
     Stop {
-        #[arg(required_unless_present = "all")]
+        /// A server of this project
         server: Option<String>,
-        /// End them all
-        #[arg(long, conflicts_with = "server")]
+        /// End those of every project
+        #[arg(long)]
         all: bool,
     },
     /// Keep a shared server for its clients
@@ -209,10 +210,10 @@ pub struct Serve {
     #[arg(last = true, value_name = "COMMAND", conflicts_with = "server")]
     pub command: Vec<String>,
     /// Confine that command strictly
-    #[arg(long, requires = "command")]
+    #[arg(long, requires = "command", conflicts_with = "server")]
     pub sandbox: bool,
     /// Pass a credential from the environment on to that command
-    #[arg(long, value_name = "NAME", requires = "command")]
+    #[arg(long, value_name = "NAME", requires = "command", conflicts_with = "server")]
     pub inherit_env: Vec<String>,
     /// Serve Streamable HTTP on loopback instead. The token is PI_MCP_TOKEN, or a new one
     #[arg(long)]

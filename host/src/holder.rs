@@ -5,6 +5,8 @@
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,18 +21,27 @@ use crate::roles::connection::{Connections, Progress};
 use crate::roles::gateway::{Backend, Gateway};
 use crate::roles::services::Services;
 use crate::sync::{Task, locked};
+use crate::wit::connection::{Operation, Relay, RelaySubject};
 use crate::wit::gateway::{Completion, Order, Scope};
 use crate::wit::reports::{Phase, Report};
 use crate::wit::servers::Settings;
 
-/// For its first client, and for a client that tries again after the server has failed.
+/// How long a holder waits for a client while its server has no state: it has failed, or no tool has been called.
 const GRACE: Duration = Duration::from_secs(3);
 
-impl Backend for Connections {
+struct Held {
+    connections: Arc<Connections>,
+    has_been_called: AtomicBool,
+}
+
+impl Backend for Held {
     async fn carry_out(&self, order: Order, progress: Progress) -> Completion {
         let Order::Call((server, request)) = order else { return Completion::Refused("a holder only relays".into()) };
-        self.apply_revocations_to(&server);
-        Completion::Outcome(self.call(&server, request, progress).await.0)
+        if let Operation::Relay(Relay { subject: RelaySubject::UncheckedCall(_), .. }) = request.operation {
+            self.has_been_called.store(true, Relaxed);
+        }
+        self.connections.apply_revocations_to(&server);
+        Completion::Outcome(self.connections.call(&server, request, progress).await.0)
     }
 }
 
@@ -52,8 +63,8 @@ pub async fn hold(record: PathBuf) -> anyhow::Result<()> {
     let (reporter, mut reports) = mpsc::channel(1);
     let connections = Arc::new(Connections::new(services.clone(), reporter));
     server.settings = for_all_clients(server.settings);
-    let (gateway, running) =
-        Gateway::new(services.clone(), connections.clone(), Scope::Held(server.settings.name.clone()));
+    let held = Arc::new(Held { connections: connections.clone(), has_been_called: false.into() });
+    let (gateway, running) = Gateway::new(services.clone(), held.clone(), Scope::Held(server.settings.name.clone()));
     connections.configure(vec![server]);
     let mut running = tokio::spawn(running);
     let told = gateway.clone();
@@ -65,10 +76,10 @@ pub async fn hold(record: PathBuf) -> anyhow::Result<()> {
 
     let mut clients = JoinSet::new();
     let mut alone_since = Instant::now();
-    // A server that is not running has no state to keep.
     let mut is_connected = false;
     loop {
-        let patience = if is_connected { Duration::from_millis(idle_ms.into()) } else { GRACE };
+        let has_state = is_connected && held.has_been_called.load(Relaxed);
+        let patience = if has_state { Duration::from_millis(idle_ms.into()) } else { GRACE };
         tokio::select! {
             greeting = post.accept() => {
                 let gateway = gateway.clone();

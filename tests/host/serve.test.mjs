@@ -152,7 +152,7 @@ test("it never starts itself, directly or through a script", async (t) => {
     "~/.cursor/mcp.json": {
       mcpServers: {
         bridge: { command: HOST, args: ["serve"] },
-        wrapped: { command: HOST, args: ["serve", "--", entry.command, ...entry.args] },
+        wrapped: { command: HOST, args: ["serve", "--sandbox", "--", entry.command, ...entry.args] },
         scripted: { command: "sh", args: [t.machine.path("~/bridge.sh")] },
       },
     },
@@ -162,7 +162,19 @@ test("it never starts itself, directly or through a script", async (t) => {
   const use = (selector) => client.call("mcporter", { action: "call", selector, args: { text: "hi" } });
   says(await use("wrapped.echo"), "echo: hi");
   fails(await use("scripted.echo"), "was started by pi-mcp serve");
-  assert.doesNotMatch((await t.cli(["list", "--cached"])).stdout, /^\W*bridge/m);
+  const { stdout } = await t.cli(["list", "--cached"]);
+  assert.doesNotMatch(stdout, /^\W*bridge/m);
+  assert.match(stdout, /^wrapped.*strict/m);
+});
+
+test("requests that are piped in are answered, and a broken server is named", async (t) => {
+  t.machine.write({ [FLAT_FILE]: { s: (await t.stdio()).entry, broken: { command: "no-such-program" } } });
+  const input = ["initialize", "tools/list"].map((method, id) => `${JSON.stringify({ jsonrpc: "2.0", id, method })}\n`);
+  const { status, stdout, stderr } = await t.cli(["serve"], { input: input.join("") });
+  assert.equal(status, 0);
+  holds(stdout, "serverInfo", "s__echo");
+  holds(stderr, "broken", "no-such-program");
+  assert.equal((await t.cli(["serve", "s", "--sandbox"])).status, 2);
 });
 
 test("over HTTP it wants the token, and a Host and an Origin on loopback", async (t) => {

@@ -1,10 +1,10 @@
 // One process of a shared server for many clients.
 import assert from "node:assert/strict";
-import { appendFileSync, cpSync, mkdirSync, readdirSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
 import { connect } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { HOST } from "../support/cli.mjs";
+import { HOST, runCli } from "../support/cli.mjs";
 import { confinedHost, prober } from "../support/confinement.mjs";
 import { fails, holds, says } from "../support/expect.mjs";
 import { echo, object, SILENT, say, string } from "../support/mcp.mjs";
@@ -43,7 +43,40 @@ test("twenty commands that start at once get one process, until it is stopped", 
   holds((await t.cli(["list"])).stdout, "shared");
   holds((await t.cli(["stop", "s"])).stdout, "Stopped s");
   assert(!alive(found[0]));
-  assert.equal((await t.cli(["stop", "s"])).status, 1);
+  assert.deepEqual([(await t.cli(["stop", "s"])).status, (await t.cli(["stop", "typo"])).status], [0, 2]);
+});
+
+test("stop and a named reload end this project's process, and a listing keeps none", async (t) => {
+  const server = await shared(t);
+  const elsewhere = { ...t.machine, cwd: t.machine.tmp };
+  const other = Number((await runCli(elsewhere, ["call", "s.pid"])).stdout);
+  const own = await processFor(t);
+  const host = await t.host();
+  await host.request({ Restart: "All" });
+  assert(alive(own));
+  await host.request({ Restart: { Server: "s" } });
+  assert(!alive(own));
+  await host.stop();
+  await t.cli(["stop", "s"]);
+  assert.equal((await t.cli(["list", "s", "--refresh"])).status, 0);
+  await until(() => server.peers.every(({ pid }) => alive(pid) === (pid === other)), "all but the other's end");
+});
+
+test("an edited script or a folder that was made again means another process", async (t) => {
+  const { entry } = await t.stdio({ tools: { pid } });
+  const script = (comment) =>
+    t.machine.write({ "~/run.sh": `exec ${[entry.command, ...entry.args].join(" ")} ${comment}` });
+  const cwd = t.machine.path("work");
+  t.machine.write({ [FLAT_FILE]: { s: { command: "sh", args: [t.machine.path("~/run.sh")], cwd, shared: true } } });
+  mkdirSync(cwd);
+  script("");
+  const first = await processFor(t);
+  script("# edited");
+  const second = await processFor(t);
+  assert(!alive(first));
+  rmdirSync(cwd);
+  mkdirSync(cwd);
+  assert.notEqual(await processFor(t), second);
 });
 
 test("keep-alive holds a server for commands, and not for pi or against the entry's word", async (t) => {
@@ -65,6 +98,7 @@ test("another token, folder or confinement means another process, and another sh
   const found = [
     await processWith(),
     await processWith({}, { SERVICE_TOKEN: "the-second-token" }),
+    await processWith({}, { AWS_PROFILE: "production" }),
     await processWith({ env: { MODE: "b" } }),
     await processWith({ cwd: t.machine.path("other") }),
     await processWith({ sandbox: false }),
@@ -88,9 +122,13 @@ test("progress and questions go to the caller, and a question without a clear ow
   let steps = 0;
   says(await bob.call("ask", {}, { onprogress: () => steps++ }), "Bob");
   assert.deepEqual([steps, ada.received.filter(({ method }) => method.endsWith("progress"))], [1, []]);
-  ada.call("hang").catch(() => {});
+  const stop = new AbortController();
+  ada.call("hang", {}, { signal: stop.signal }).catch(() => {});
   await calls(server, 3);
-  says(await bob.call("ask"), '"action":"decline"');
+  says(await bob.call("ask"), '"action":"decline"', "another client");
+  stop.abort();
+  await until(() => server.seen("notifications/cancelled").length, "the cancellation");
+  says(await bob.call("ask"), '"action":"decline"', "another client");
   assert.deepEqual(asked, ["Bob"]);
 });
 

@@ -29,9 +29,14 @@ pub fn unwrap(machine: &Machine, mut entry: Value, is_imported: bool) -> Option<
     if !parts().skip_while(|word| !is_ours(word)).any(|word| word == "serve") {
         return Some(entry);
     }
-    let at = words.windows(2).position(|pair| pair == ["serve", "--"])?;
+    let serve = words.iter().position(|word| word == "serve")?;
+    let (options, command) = words[serve..].split_at(words[serve..].iter().position(|word| word == "--")?);
     let members = entry.as_object_mut()?;
-    members.insert("command".into(), words.get(at + 2)?.clone().into());
-    members.insert("args".into(), words[at + 3..].into());
+    members.insert("command".into(), command.get(1)?.clone().into());
+    members.insert("args".into(), command[2..].into());
+    members.extend(options.iter().any(|word| word == "--sandbox").then(|| ("sandbox".into(), true.into())));
+    let options: Vec<&str> = options.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    let passed: Vec<&str> = options.windows(2).filter(|pair| pair[0] == "--inherit-env").map(|pair| pair[1]).collect();
+    members.extend((!passed.is_empty()).then(|| ("inheritEnv".into(), passed.into())));
     Some(entry)
 }

@@ -186,6 +186,7 @@ impl Failure {
                 None => return format!("{self}; run {}", advice::log_in(settings.surface, &settings.name)),
             },
             Self::NotStarted(_) | Self::Denied(_) => format!("Fix the entry, then run {retry}"),
+            Self::Exited { .. } if settings.is_held => "The next call starts it again".into(),
             Self::Exited { .. } => match withheld::advice(settings, &self.to_string()) {
                 Some(advice) => format!("{advice}\nThen run {retry}"),
                 None => format!("If it keeps failing, run its command in a shell to see why, then {retry}"),

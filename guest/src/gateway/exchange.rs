@@ -51,6 +51,8 @@ pub struct Exchange {
     pub concern: RefCell<Concern>,
     /// For `subscriptions/listen`: what the client has been granted.
     pub listens_to: RefCell<Value>,
+    /// A question was declined because it may have been meant for another client.
+    pub has_missed_question: Cell<bool>,
     target: RefCell<Option<Target>>,
     parked: RefCell<Option<Parked>>,
     is_over: Cell<bool>,
@@ -66,6 +68,7 @@ impl Exchange {
             is_stateless,
             concern: RefCell::default(),
             listens_to: RefCell::default(),
+            has_missed_question: Cell::default(),
             target: Some(target).into(),
             parked: RefCell::default(),
             is_over: Cell::default(),
@@ -157,11 +160,21 @@ impl Exchange {
             if let Some(target) = self.target.take() {
                 return Some(target);
             }
-            let (waiter, woken) = oneshot::channel();
-            self.waiters.borrow_mut().push(waiter);
-            let _ = woken.await;
+            self.changed().await;
         }
         None
+    }
+
+    pub async fn ended(&self) {
+        while !self.is_over.get() {
+            self.changed().await;
+        }
+    }
+
+    async fn changed(&self) {
+        let (waiter, woken) = oneshot::channel();
+        self.waiters.borrow_mut().push(waiter);
+        let _ = woken.await;
     }
 }
 

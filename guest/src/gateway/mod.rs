@@ -3,6 +3,7 @@
 //! A `message` comes from a stream or over `http`. `requests` makes an `exchange` of each request, and one of the
 //! `methods` answers it by giving the host orders. `questions` and `notifications` go the other way.
 
+mod addressee;
 mod client;
 mod exchange;
 mod http;
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures::executor::LocalPool;
+use futures::future::join_all;
 
 use self::client::Client;
 use self::io::Io;
@@ -27,6 +29,8 @@ use self::state::State;
 use crate::connection::Lines;
 use crate::executor::Task;
 use crate::wit::gateway::{Action, Event, Scope, Step};
+
+const LAST_ANSWERS_MS: u64 = 10_000;
 
 struct Stream {
     lines: Lines,
@@ -56,6 +60,7 @@ impl Gateway {
             Event::Opened(channel) => self.open(channel),
             Event::Bytes((channel, bytes)) => self.read(channel, &bytes),
             Event::Http((channel, request)) => http::receive(&state, channel, request),
+            Event::Ended(channel) => self.finish(channel),
             Event::Closed(channel) => self.close(channel),
             Event::Progress((order, progress)) => state.io.deliver_progress(order, &progress),
             Event::Completed((order, completion)) => state.io.deliver_completion(order, completion),
@@ -90,6 +95,19 @@ impl Gateway {
             self.state.io.act(Action::Close(channel));
             self.close(channel);
         }
+    }
+
+    /// Requests that were piped in still get their answers. A holder's client has died, and wants none.
+    fn finish(&self, channel: u64) {
+        let Some(Stream { client, .. }) = self.streams.get(&channel) else { return };
+        let mut open = self.state.exchanges();
+        open.retain(|it| Rc::ptr_eq(&it.client, client) && it.request.method != "subscriptions/listen");
+        let patience = if self.state.is_holder() { 0 } else { LAST_ANSWERS_MS };
+        let io = self.state.io.clone();
+        self.state.io.detach(async move {
+            io.within(patience, join_all(open.iter().map(|exchange| exchange.ended()))).await;
+            io.act(Action::Close(channel));
+        });
     }
 
     fn close(&mut self, channel: u64) {

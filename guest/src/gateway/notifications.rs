@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use super::addressee::{self, Addressee};
 use super::client::Stage;
 use super::message::meta_key;
-use super::state::{Addressee, State};
+use super::state::State;
 use crate::json;
 use crate::wit::connection::Notification;
 
@@ -23,7 +24,7 @@ pub fn relay(state: &State, server: &str, notification: &Notification) {
         Some("resources/updated") => resource_updated(state, server, params["uri"].as_str().unwrap_or("")),
         Some("message") => log(state, server, &params),
         Some("elicitation/complete") => {
-            let sink = state.addressee(server, None).and_then(|it| it.client.standing.borrow().clone());
+            let sink = addressee::find(state, server, None).and_then(|it| it.client.standing.borrow().clone());
             sink.iter().for_each(|sink| sink.notify(&notification.method, &params));
         }
         _ => {}
@@ -82,7 +83,7 @@ fn tell_listeners(state: &State, method: &str, params_for: impl Fn(&Value) -> Op
 
 /// A holder keeps the log itself, so it sends messages only to a client that asks for them.
 fn log(state: &State, server: &str, params: &Value) {
-    let Some(Addressee { client, exchange }) = state.addressee(server, None) else { return };
+    let Some(Addressee { client, exchange }) = addressee::find(state, server, None) else { return };
     let least = match exchange.as_ref().filter(|exchange| exchange.is_stateless) {
         Some(exchange) => exchange.request.standard_meta("logLevel").as_str().map(str::to_owned),
         None if client.stage() != Stage::Ready => None,

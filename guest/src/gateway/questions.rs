@@ -4,13 +4,16 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::addressee::{self, Addressee};
 use super::client::ClientAnswer;
-use super::state::{Addressee, State};
+use super::state::State;
+use crate::connection::jsonrpc::{self, RpcError};
 use crate::wit::dialogs::{Answer, Dialog};
 use crate::wit::gateway::{Action, Question};
 use crate::{holder, json};
 
 const ELICITATION: &str = "elicitation/create";
+const SAMPLING: &str = "sampling/createMessage";
 
 pub fn begin(state: &Rc<State>, id: u64, question: Question) {
     let own = state.clone();
@@ -25,25 +28,35 @@ pub fn begin(state: &Rc<State>, id: u64, question: Question) {
 async fn answer(state: &State, question: Question) -> Option<Answer> {
     match question.dialog {
         Dialog::Relay(relayed) => {
-            let addressee = state.addressee(&question.server, relayed.tag)?;
+            let addressee = owner(state, &question.server, relayed.tag)?;
             Some(match ask(&addressee, &relayed.method, &json::parse(&relayed.params_json)?).await? {
                 Ok(result) => Answer::Text(result.to_string()),
                 Err(error) => Answer::Failed(error.to_json().to_string()),
             })
         }
         Dialog::Choose(choice) => {
-            let addressee = state.addressee(&question.server, None)?;
+            let addressee = owner(state, &question.server, None)?;
             Some(holder::answer_in(&ask(&addressee, ELICITATION, &holder::elicitation(&choice)).await?.ok()?))
         }
         Dialog::Input(_) | Dialog::Visit(_) | Dialog::Sample(_) => None,
     }
 }
 
+/// Where there is a doubt, the calls that may have caused the question get a note on it.
+fn owner(state: &State, server: &str, tag: Option<u64>) -> Option<Addressee> {
+    let found = addressee::find(state, server, tag);
+    if found.is_none() {
+        addressee::calling(state, server, tag).iter().for_each(|exchange| exchange.has_missed_question.set(true));
+    }
+    found
+}
+
 async fn ask(addressee: &Addressee, method: &str, params: &Value) -> Option<ClientAnswer> {
     let Addressee { client, exchange } = addressee;
     let capabilities = exchange.as_ref().map_or_else(|| client.capabilities.borrow().clone(), |it| it.capabilities());
     if !can_answer(&capabilities, method, params) {
-        return None;
+        let lacking = RpcError::new(jsonrpc::METHOD_NOT_FOUND, "The client has no sampling");
+        return (method == SAMPLING).then_some(Err(lacking));
     }
     if let Some(exchange) = exchange.as_ref().filter(|exchange| exchange.is_stateless) {
         let may_require_input = ["tools/call", "prompts/get", "resources/read"].contains(&&*exchange.request.method);
@@ -60,7 +73,7 @@ fn can_answer(capabilities: &Value, method: &str, params: &Value) -> bool {
     match (method, params["mode"].as_str()) {
         (ELICITATION, Some("url")) => modes.is_some_and(|modes| modes.contains_key("url")),
         (ELICITATION, _) => modes.is_some_and(|modes| modes.is_empty() || modes.contains_key("form")),
-        ("sampling/createMessage", _) => capabilities["sampling"].is_object(),
+        (SAMPLING, _) => capabilities["sampling"].is_object(),
         _ => false,
     }
 }

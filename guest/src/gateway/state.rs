@@ -4,12 +4,15 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::client::{Client, Stage};
-use super::exchange::Exchange;
+use super::client::Client;
+use super::exchange::{Concern, Exchange};
 use super::io::Io;
 use crate::executor::Task;
 use crate::wit::catalog::Offer;
 use crate::wit::gateway::{Completion, Order, Scope};
+
+/// Many servers ignore a cancellation.
+const ABANDONED_MS: u64 = 60_000;
 
 /// Dropping it cancels the request.
 pub struct Open {
@@ -23,10 +26,11 @@ impl Drop for Open {
     }
 }
 
-/// Who is meant by something that a server says.
-pub struct Addressee {
+/// A call that its client has given up, and that its server may still be working on.
+pub struct Abandoned {
+    pub server: String,
     pub client: Rc<Client>,
-    pub exchange: Option<Rc<Exchange>>,
+    pub until: u64,
 }
 
 pub struct State {
@@ -38,6 +42,7 @@ pub struct State {
     pub sessions: RefCell<Vec<(String, Rc<Client>)>>,
     /// By their tags.
     pub open: RefCell<BTreeMap<u64, Open>>,
+    pub abandoned: RefCell<Vec<Abandoned>>,
     pub questions: RefCell<BTreeMap<u64, Task>>,
     /// As clients last got it.
     pub offer: RefCell<Option<Rc<Offer>>>,
@@ -53,6 +58,7 @@ impl State {
             clients: RefCell::default(),
             sessions: RefCell::default(),
             open: RefCell::default(),
+            abandoned: RefCell::default(),
             questions: RefCell::default(),
             offer: RefCell::default(),
             resource_owners: RefCell::default(),
@@ -84,7 +90,18 @@ impl State {
     }
 
     pub fn cancel_where(&self, is_meant: impl Fn(&Exchange) -> bool) {
-        self.open.borrow_mut().retain(|_, open| !is_meant(&open.exchange));
+        for (_, open) in self.open.borrow_mut().extract_if(.., |_, open| is_meant(&open.exchange)) {
+            if let Concern::One(server) = &*open.exchange.concern.borrow() {
+                self.abandon(server, &open.exchange.client);
+            }
+        }
+    }
+
+    fn abandon(&self, server: &str, client: &Rc<Client>) {
+        let now = self.io.now();
+        let mut abandoned = self.abandoned.borrow_mut();
+        abandoned.retain(|it| it.until > now && !(it.server == server && Rc::ptr_eq(&it.client, client)));
+        abandoned.push(Abandoned { server: server.to_owned(), client: client.clone(), until: now + ABANDONED_MS });
     }
 
     /// The client is gone. No other is touched.
@@ -93,22 +110,5 @@ impl State {
         self.cancel_where(|exchange| Rc::ptr_eq(&exchange.client, client));
         self.clients.borrow_mut().retain(|other| !Rc::ptr_eq(other, client));
         self.sessions.borrow_mut().retain(|(_, other)| !Rc::ptr_eq(other, client));
-    }
-
-    /// The client whose call has the tag, or the only one that is calling the server, or the only one there is.
-    /// `None` if that leaves a doubt.
-    pub fn addressee(&self, server: &str, tag: Option<u64>) -> Option<Addressee> {
-        let mut calling = self.exchanges();
-        calling.retain(|exchange| exchange.concerns(server) && tag.is_none_or(|tag| exchange.tag == tag));
-        if let Some(last) = calling.last() {
-            let is_alone = calling.iter().all(|exchange| Rc::ptr_eq(&exchange.client, &last.client));
-            return is_alone.then(|| Addressee { client: last.client.clone(), exchange: Some(last.clone()) });
-        }
-        match &self.clients.borrow()[..] {
-            [only] if tag.is_none() && only.stage() != Stage::New => {
-                Some(Addressee { client: only.clone(), exchange: None })
-            }
-            _ => None,
-        }
     }
 }

@@ -43,8 +43,8 @@ fn server_lines(rows: &[ServerRow], detailed: bool) -> Vec<String> {
         let confinement = row.confinement.as_ref().map(|label| format!(", {label}")).unwrap_or_default();
         let sharing = match row.holders.as_deref() {
             None => "",
-            Some([]) => ", shared",
-            Some(_) => ", shared and running",
+            Some([_, ..]) if row.problem.is_none() => ", shared and running",
+            Some(_) => ", shared",
         };
         let place = format!("{}{confinement}{sharing}  {}", row.exposure, row.source);
         let details = [&row.summary].into_iter().chain(&row.notes).filter(|_| detailed).chain(&row.problem);

@@ -53,7 +53,11 @@ pub async fn run(cli: &Cli, mut options: Options) -> Done {
     };
     let done = tokio::select! {
         done = work => done,
-        () = signals::interrupted() => Err(Failure { code: INTERRUPTED, message: "interrupted".into() }),
+        () = signals::interrupted() => match cli.command {
+            // That is how a server is ended.
+            Command::Serve(_) => Ok(ExitCode::SUCCESS),
+            _ => Err(Failure { code: INTERRUPTED, message: "interrupted".into() }),
+        },
     };
     terminal::progress("");
     bridge.close().await;

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use pi_mcp::{Event, Gateway};
+use pi_mcp::{Event, Gateway, Holder};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Done, Session};
 use crate::arguments::Serve;
-use crate::failure::{FAILED, Failure};
+use crate::failure::Failure;
 use crate::{http, streams, terminal};
 
 /// The component sets it for the servers that `serve` starts.
@@ -59,19 +59,26 @@ impl Session {
         Ok(ExitCode::SUCCESS)
     }
 
-    pub async fn stop(&self, server: Option<&str>) -> Done {
-        let stopped = self.bridge.stop_holders(server).await;
-        if let Some(server) = server.filter(|_| stopped.is_empty()) {
-            let others: Vec<String> = self.bridge.holders().into_iter().map(|holder| holder.server).collect();
-            let rest = if others.is_empty() { String::new() } else { format!("; these are: {}", others.join(", ")) };
-            return Err(Failure { code: FAILED, message: format!("no shared server named {server} is running{rest}") });
+    pub async fn stop(&mut self, server: Option<&str>) -> Done {
+        if server.is_some() {
+            self.configure().await?;
         }
-        let lines: Vec<String> =
-            stopped.iter().map(|it| format!("Stopped {} in {}.", it.server, it.folder.escape_debug())).collect();
-        self.print(
-            &if lines.is_empty() { "No shared server is running.".into() } else { lines.join("\n") },
-            &json!(stopped),
-        );
+        let stopped = self.bridge.stop_holders(server).await;
+        let describe = |holder: &Holder| format!("{} in {}", holder.server, holder.folder.escape_debug());
+        let mut lines: Vec<String> = stopped.iter().map(|holder| format!("Stopped {}.", describe(holder))).collect();
+        match server {
+            _ if !stopped.is_empty() => {}
+            None => lines.push("No shared server is running.".into()),
+            Some(server) => {
+                let others: Vec<String> = self.bridge.holders().iter().map(describe).collect();
+                lines.push(format!("{server} is not running here."));
+                lines.extend((!others.is_empty()).then(|| format!("`stop --all` ends {}.", others.join(", "))));
+                if self.bridge.status().await?.servers.iter().all(|row| row.name != server) {
+                    return Err(Failure::usage(format!("no server has that name. {}", lines.join(" "))));
+                }
+            }
+        }
+        self.print(&lines.join("\n"), &json!(stopped));
         Ok(ExitCode::SUCCESS)
     }
 }

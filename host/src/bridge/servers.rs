@@ -25,8 +25,13 @@ impl Bridge {
         self.catalog.policy_status(now_ms()).await
     }
 
-    /// Starts these servers afresh, and gives their state as text.
+    /// Starts these servers afresh, and gives their state as text. A shared one keeps its process unless it is named.
     pub async fn restart(&self, scope: Scope) -> Result<String, Error> {
+        if let Scope::Server(server) = &scope
+            && self.connections.grant(server).is_some_and(|grant| grant.holding().is_some())
+        {
+            self.stop_holders(Some(server)).await;
+        }
         self.catalog.wait_for(Need::Restart(scope.clone())).await;
         Ok(self.catalog.summarize(scope).await??)
     }
@@ -36,10 +41,16 @@ impl Bridge {
         holders::list(&self.services.folders)
     }
 
-    /// Ends the holders of this server, or all, and gives those that it ended. A client that still needs one starts
-    /// the next.
+    /// Ends the holders of this project's server, or all of every project, and gives those that it ended. A client
+    /// that still needs one starts the next.
     pub async fn stop_holders(&self, server: Option<&str>) -> Vec<Holder> {
-        holders::stop(&self.services.folders, server).await
+        let grant = server.and_then(|server| self.connections.grant(server));
+        let is_meant = |holder: &Holder| match grant.as_ref().and_then(|grant| grant.holding()) {
+            Some(holding) => holding.is_its(holder),
+            // Its entry has changed or gone since.
+            None => server.is_none_or(|name| holder.server == name && is_working_folder(&holder.folder)),
+        };
+        holders::stop(&self.services.folders, is_meant).await
     }
 
     /// Drops what is cached of these servers.
@@ -71,4 +82,8 @@ impl Bridge {
         let unknown = || Error::refused(RefusalKind::UnknownServer, format!("no enabled MCP server is named {server}"));
         self.connections.grant(server).ok_or_else(unknown)
     }
+}
+
+fn is_working_folder(folder: &str) -> bool {
+    std::env::current_dir().is_ok_and(|working| working == std::path::Path::new(folder))
 }

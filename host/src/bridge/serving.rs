@@ -1,6 +1,7 @@
 //! The bridge as an MCP server. The gateway's orders pass the same checks as any other front end's requests.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use super::Bridge;
 use crate::builtin_call::{BuiltinCall, BuiltinResult};
@@ -8,6 +9,7 @@ use crate::error::Error;
 use crate::output;
 use crate::roles::connection::Progress;
 use crate::roles::gateway::{Backend, Gateway};
+use crate::sync::locked;
 use crate::wit::catalog::{Offer, Scope as Servers};
 use crate::wit::connection::{Fault, Operation, Relay, RelaySubject, Request};
 use crate::wit::gateway::{Completion, Delegation, Order, Scope};
@@ -16,6 +18,7 @@ use crate::wit::registration::BuiltinTool;
 struct Served {
     bridge: Arc<Bridge>,
     only: Option<String>,
+    warned_of: Mutex<BTreeSet<String>>,
 }
 
 impl Bridge {
@@ -26,7 +29,7 @@ impl Bridge {
         only: Option<String>,
     ) -> Result<(Gateway, impl Future<Output = Error> + use<>), Error> {
         let scope = only.clone().map_or(Scope::All, Scope::One);
-        let served = Served { bridge: self.clone(), only };
+        let served = Served { bridge: self.clone(), only, warned_of: Mutex::default() };
         served.offer(false).await?;
         Ok(Gateway::new(self.services.clone(), Arc::new(served), scope))
     }
@@ -50,8 +53,20 @@ impl Served {
     async fn offer(&self, waits: bool) -> Result<Offer, Error> {
         if waits {
             self.bridge.discover(self.only.clone().map_or(Servers::Registered, Servers::Server)).await;
+            self.warn_of_failures().await?;
         }
         Ok(self.bridge.catalog.make_offer(self.only.clone()).await??)
+    }
+
+    /// A client sees only that tools are missing, and keeps our stderr as its log.
+    async fn warn_of_failures(&self) -> Result<(), Error> {
+        let rows = self.bridge.status().await?.servers.into_iter().filter(|_| self.only.is_none());
+        for row in rows {
+            if let Some(problem) = row.problem.filter(|_| locked(&self.warned_of).insert(row.name.clone())) {
+                self.bridge.services.embedder.warn(format!("MCP server {}: {problem}", row.name));
+            }
+        }
+        Ok(())
     }
 
     async fn call(&self, server: &str, request: Request, progress: Progress) -> Completion {

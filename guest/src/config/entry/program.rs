@@ -72,11 +72,12 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
         env.push((SERVING_VARIABLE.to_owned(), Value::Text("1".into())));
     }
     let idle_ms = timing::lifecycle(keys, expander.dialect)?.idle_ms;
-    let sharing = is_shared.then(|| sharing::grant(machine, inheritance, &passed, &withheld, idle_ms));
+    let stamps: String = scripts.iter().map(|path| format!("{path} {:?}\n", machine.files.stat(path))).collect();
+    let sharing = is_shared.then(|| sharing::grant(machine, &passed, &withheld, &stamps, idle_ms));
 
     Ok(Local {
         summary: command_line::show(&written),
-        stamps: scripts.iter().map(|path| format!("{path} {:?}\n", machine.files.stat(path))).collect(),
+        stamps,
         folders: if folders.is_empty() { vec![project] } else { folders },
         notes,
         follows_project: !is_named_in_full && machine.is_in_project(&cwd),

@@ -17,6 +17,9 @@ use crate::{holder, json};
 /// As many as a connection reads.
 const MAX_PAGES: usize = 1000;
 
+const MISSED_QUESTION: &str = "The server asked a question, which was declined unseen because another client was \
+    using the server too. If this call needed the answer, try it again in a minute.";
+
 pub struct Context<'a> {
     pub state: &'a State,
     pub exchange: &'a Rc<Exchange>,
@@ -44,7 +47,9 @@ impl Context<'_> {
     pub async fn relay(&self, server: &str, subject: RelaySubject, timeout_ms: Option<u32>) -> Outcome {
         self.exchange.concern.replace(Concern::One(server.to_owned()));
         let continuation = self.request().members(&["inputResponses", "requestState"]);
-        self.call(server, subject, continuation, timeout_ms).await
+        let mut outcome = self.call(server, subject, continuation, timeout_ms).await;
+        outcome.notes.extend(self.exchange.has_missed_question.take().then(|| MISSED_QUESTION.to_owned()));
+        outcome
     }
 
     async fn call(

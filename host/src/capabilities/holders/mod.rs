@@ -12,6 +12,6 @@ mod unsupported;
 
 pub use self::record::Holder;
 #[cfg(unix)]
-pub use self::unix::{Link, Post, Seat, list, stop};
+pub use self::unix::{Link, Post, Seat, inode, list, stop};
 #[cfg(not(unix))]
-pub use self::unsupported::{Link, Seat, list, stop};
+pub use self::unsupported::{Link, Seat, inode, list, stop};

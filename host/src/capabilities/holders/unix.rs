@@ -195,10 +195,14 @@ pub fn list(folders: &Folders) -> Vec<Holder> {
     running(&folder(folders)).into_iter().map(|(_, holder)| holder).collect()
 }
 
-/// Ends the holders of this server, or all, and gives them once they are gone.
-pub async fn stop(folders: &Folders, server: Option<&str>) -> Vec<Holder> {
+pub fn inode(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|metadata| metadata.ino())
+}
+
+/// Gives the holders that it has ended, once they are gone.
+pub async fn stop(folders: &Folders, is_meant: impl Fn(&Holder) -> bool) -> Vec<Holder> {
     let mut meant = running(&folder(folders));
-    meant.retain(|(_, holder)| server.is_none_or(|name| holder.server == name));
+    meant.retain(|(_, holder)| is_meant(holder));
     meant.iter().for_each(|(_, holder)| signal(holder, libc::SIGTERM));
     for (path, holder) in &meant {
         if timeout(STOP_TIMEOUT, ended(path, holder)).await.is_err() {

@@ -32,6 +32,10 @@ pub fn list(_: &Folders) -> Vec<Holder> {
     Vec::new()
 }
 
-pub async fn stop(_: &Folders, _server: Option<&str>) -> Vec<Holder> {
+pub fn inode(_: &Path) -> Option<u64> {
+    None
+}
+
+pub async fn stop(_: &Folders, _is_meant: impl Fn(&Holder) -> bool) -> Vec<Holder> {
     Vec::new()
 }

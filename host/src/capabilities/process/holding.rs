@@ -39,10 +39,14 @@ pub struct Assignment {
 }
 
 impl Holding {
-    /// The process IDs of the holders that have a server of this name and folder.
+    /// The process IDs of its holders.
     pub fn running(&self) -> Vec<u32> {
-        let is_its = |holder: &Holder| holder.server == self.server.settings.name && holder.folder == self.folder();
-        holders::list(&self.folders).into_iter().filter(is_its).map(|holder| holder.process).collect()
+        holders::list(&self.folders).into_iter().filter(|it| self.is_its(it)).map(|holder| holder.process).collect()
+    }
+
+    /// Whether it has a server of this name and folder.
+    pub fn is_its(&self, holder: &Holder) -> bool {
+        holder.server == self.server.settings.name && holder.folder == self.folder()
     }
 
     /// Nothing has been sent to the server when this returns, so every try is safe.
@@ -84,15 +88,17 @@ impl Holding {
         let Server { settings, grant } = &self.server;
         let Target::Program(program) = &grant.target else { return String::new() };
         let inherited = program.sharing.as_ref().map(|sharing| &sharing.inherited);
-        let command = (executable, &program.args, &program.cwd);
+        // A folder that was removed and made again is another.
+        let command = (executable, &program.args, &program.cwd, holders::inode(Path::new(&program.cwd)));
         hash(&(&settings.name, command, variables, inherited, &program.sandbox, &settings.roots))
     }
 
-    /// Another build may confine or relay differently, so it gets a holder of its own.
+    /// Another build may confine or relay differently, and an edited script is another server.
     fn build(&self) -> String {
         let stamps = [&self.holder_program, &self.component]
             .map(|path| crate::capabilities::files::stamp(path).map(|it| it.size));
-        hash(&(env!("CARGO_PKG_VERSION"), stamps))
+        let Target::Program(program) = &self.server.grant.target else { return String::new() };
+        hash(&(env!("CARGO_PKG_VERSION"), stamps, program.sharing.as_ref().map(|sharing| &sharing.scripts)))
     }
 
     fn assignment(&self, variables: Vec<(String, String)>) -> Assignment {

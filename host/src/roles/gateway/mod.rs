@@ -40,7 +40,7 @@ impl Gateway {
         (Self { services, messages }, driver.run(scope, queue))
     }
 
-    /// Serves one client, a message per line, until either side ends.
+    /// Serves one client, a message per line, until it has ended and has been answered, or cannot be.
     pub async fn converse(&self, mut input: impl AsyncRead + Unpin, output: impl AsyncWrite + Unpin) {
         let id = self.services.embedder.next_id();
         let (channel, pieces) = Channel::new(None);
@@ -54,6 +54,8 @@ impl Gateway {
                 self.send(Message::Read(Event::Bytes((id, bytes)), taken));
                 let _ = wait.await;
             }
+            self.send(Message::Event(Event::Ended(id)));
+            std::future::pending().await
         };
         tokio::select! {
             () = read => {}
