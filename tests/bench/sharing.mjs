@@ -15,6 +15,8 @@ import { CLIENTS, toolName } from "./clients.mjs";
 import { median, Table } from "./table.mjs";
 
 const PIS = 8;
+/** Until V8 has collected it, the garbage of eight pis varies by more than the servers take. */
+const SETTLING_MS = 30_000;
 const LIGHT = node(join(import.meta.dirname, "server.mjs"));
 const STOP = { mcporter: ["daemon", "stop"], ours: ["stop", "--all"] };
 
@@ -40,13 +42,16 @@ async function memory(name) {
   while (pis.length < PIS) {
     const pi = await startPi(machine, { load: CLIENTS[name].load });
     pis.push(pi);
-    if (name === "none") await pi.prompt("hello");
-    for (const [server, tool, input = {}] of name === "none" ? [] : uses) {
+    for (const [server, tool, input = {}] of uses) {
+      if (name === "none") {
+        says(await pi.call("bash", { command: "echo hi" }));
+        continue;
+      }
       await pi.tool(toolName(name, server, tool));
       says(await pi.call(toolName(name, server, tool), input));
     }
   }
-  await sleep(4000);
+  await sleep(SETTLING_MS);
   // A holder is the child of the pi that started it, while that runs.
   const figure = megabytes(pis.flatMap((pi) => tree(pi.pid)));
   await Promise.all(pis.map((pi) => pi.stop()));
