@@ -7,7 +7,9 @@ mod run;
 mod shutdown;
 mod sign_in;
 
-pub use holding::{Assignment, Holding};
+#[cfg(unix)]
+pub use holding::Assignment;
+pub use holding::Holding;
 pub use launcher::Launcher;
 pub use pipes::{Reader, feed};
 pub use run::Run;

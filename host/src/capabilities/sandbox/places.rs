@@ -38,6 +38,7 @@ pub struct Place {
     /// What follows the kind in its heading.
     pub words: &'static str,
     /// As in the table.
+    #[cfg_attr(not(unix), expect(dead_code))]
     pub written: &'static str,
     /// Absolute. Its links are not followed.
     pub path: PathBuf,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(unix)]
 use super::places::{Kind, Place, Surroundings};
 use crate::capabilities::files;
 use crate::wit::config::Folders;
