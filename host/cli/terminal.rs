@@ -110,9 +110,13 @@ async fn answer(server: &str, question: Question) -> Answer {
             let paste = "If the browser is on another machine, paste the URL that it ends on:";
             read_line(&format!("Sign in to {server} at:\n{url}\n{paste}")).await
         }
-        Question::Dialog(_) | Question::Access(_) if !stdin().is_terminal() => return Answer::Declined,
+        Question::Dialog(_) | Question::Access(_) | Question::Approval(_) if !stdin().is_terminal() => {
+            return Answer::Declined;
+        }
         // Enter alone denies.
-        Question::Access(choice) => choose(&choice.title, &choice.options, choice.options.len()).await,
+        Question::Access(choice) | Question::Approval(choice) => {
+            choose(&choice.title, &choice.options, choice.options.len()).await
+        }
         Question::Dialog(Dialog::Input(input)) => read_line(&format!("{server} asks: {}", input.title)).await,
         Question::Dialog(Dialog::Choose(choice)) => {
             choose(&format!("{server} asks: {}", choice.title), &choice.options, 1).await

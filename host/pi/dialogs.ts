@@ -35,7 +35,8 @@ export class Dialogs {
       const show = async (signal: AbortSignal): Promise<Answer> => {
         if ("SignIn" in question) return paste(ctx, server, signal);
         if ("Dialog" in question) return this.#show(ctx, server, question.Dialog, signal);
-        return typed(await ctx.ui.select(question.Access.title, question.Access.options, { signal }));
+        const { title, options } = "Access" in question ? question.Access : question.Approval;
+        return typed(await ctx.ui.select(title, options, { signal }));
       };
       return (await this.#inTurn(id, show)) ?? "Dismissed";
     } catch (error) {

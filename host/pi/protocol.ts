@@ -220,7 +220,8 @@ export type PromptContext = {
 
 export type PromptLine = { prompt: string; line: string };
 
-export type Question = { Dialog: Dialog } | { Access: Choice } | { SignIn: string } | { ProviderToken: string };
+export type Question =
+  { Dialog: Dialog } | { Access: Choice } | { Approval: Choice } | { SignIn: string } | { ProviderToken: string };
 
 export type RawRequest = { method: string; name: string | null; members_json: string };
 

@@ -19,6 +19,8 @@ pub enum Question {
     Dialog(Dialog),
     /// A confined server reaches past its rules. Answer with one of the options; anything else refuses it this once.
     Access(Choice),
+    /// A tool is about to be called. Answer with one of the options, or decline if there is nobody to ask.
+    Approval(Choice),
     /// Show this sign-in URL. Answer with the redirect if the user pastes it, or decline to cancel.
     SignIn(String),
     /// Answer with the current token of this model provider.

@@ -135,7 +135,7 @@ test("a restriction that cannot be honoured keeps the server from starting", asy
   assert.equal(server.peers.length, 0);
 });
 
-test("a tool that another client would ask about or deny is hidden", async (t) => {
+test("a tool that another client would ask about or deny is not called from a script", async (t) => {
   const { entry } = await t.stdio({ tools: { read: {}, write: {} } });
   const toml = `[mcp_servers.codex]\ncommand = "${entry.command}"\nargs = ${JSON.stringify(entry.args)}\n`;
   t.machine.write({

@@ -12,7 +12,8 @@ pub fn resolve(server: &Server, subject: &Subject, opening: &Opening) -> Result<
         return Err(server.refusal(&why));
     }
     let Subject::Tool(tool) = subject else {
-        return if server.is_shown() { Ok(Route { timeout_ms: None }) } else { Err(server.refusal("it is hidden")) };
+        let route = Route { timeout_ms: None, needs_approval: false };
+        return if server.is_shown() { Ok(route) } else { Err(server.refusal("it is hidden")) };
     };
     check_pin(server, tool, opening.surface)?;
     let name = server.namespace().plain(tool).unwrap_or_else(|| server.namespace().hashed(tool));
@@ -20,7 +21,10 @@ pub fn resolve(server: &Server, subject: &Subject, opening: &Opening) -> Result<
         let message = format!("There is no tool {}.{}.", server.name(), text::line(tool, 200));
         return Err(Refusal { kind: RefusalKind::UnknownTool, message });
     }
-    Ok(Route { timeout_ms: server.exposures().call_timeout_ms.filter(|_| opening.reader == Reader::Model) })
+    Ok(Route {
+        timeout_ms: server.exposures().call_timeout_ms.filter(|_| opening.reader == Reader::Model),
+        needs_approval: matches_any(&server.profile().needing_approval, tool),
+    })
 }
 
 pub fn check_pin(server: &Server, tool: &str, surface: Surface) -> Result<(), Refusal> {

@@ -78,7 +78,7 @@ impl Target {
             imported: false,
         };
         let gate = Gate::new(machine);
-        let reader = Reader::new(machine, &gate, &Value::Null);
+        let reader = Reader::new(machine, &gate, &[]);
         let read = confinement::of_definition(entry).and_then(|sandbox| reader.read(name, entry, &place, &sandbox));
         read.map(drop).map_err(|why| text::line(&format!("server {}: {why}", json::quote(name)), 1000))
     }

@@ -31,11 +31,12 @@ pub fn load(machine: &Machine) -> Loaded {
     let found = sources::find(machine);
     let gate = Gate::new(machine);
     let own_sources = || found.sources.iter().filter(|source| source.client.is_none());
-    let mut approvals = own_sources().map(|source| &source.document.root["settings"]["approveTools"]);
-    let approvals = approvals.find(|approvals| !approvals.is_null()).unwrap_or(&Value::Null);
+    // They add up, so that a project's file cannot lift the user's.
+    let approvals = own_sources().map(|source| &source.document.root["settings"]["approveTools"]);
+    let approvals: Vec<&Value> = approvals.filter(|approvals| !approvals.is_null()).collect();
     let mut merger = Merger {
         machine,
-        reader: Reader::new(machine, &gate, approvals),
+        reader: Reader::new(machine, &gate, &approvals),
         confinements: Confinements::new(machine, &gate, &found.sources),
         winners: BTreeMap::new(),
         problems: found.problems,

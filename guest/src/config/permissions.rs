@@ -22,7 +22,7 @@ impl Effect {
 
 /// A later rule wins. The client calls a tool `prefix` and then its name.
 pub fn apply<'a>(entry: &mut Value, prefix: &str, rules: impl IntoIterator<Item = (&'a str, Effect)>) {
-    let mut hidden: Vec<(&str, Effect)> = Vec::new();
+    let mut restricted: Vec<(&str, Effect)> = Vec::new();
     let mut exceptions: Vec<&str> = Vec::new();
     for (pattern, effect) in rules {
         // To ask before every tool is the client's general policy, which in pi is a permission extension's job.
@@ -31,22 +31,22 @@ pub fn apply<'a>(entry: &mut Value, prefix: &str, rules: impl IntoIterator<Item 
         }
         for tools in after_prefix(pattern, prefix) {
             if tools == "*" {
-                hidden.clear();
+                restricted.clear();
                 exceptions.clear();
             }
-            hidden.retain(|(earlier, _)| *earlier != tools);
+            restricted.retain(|(earlier, _)| *earlier != tools);
             match effect {
-                Effect::Allow if tools != "*" && hidden.iter().any(|(it, _)| *it == "*") => exceptions.push(tools),
+                Effect::Allow if tools != "*" && restricted.contains(&("*", Effect::Deny)) => exceptions.push(tools),
                 Effect::Allow => {}
-                Effect::Ask | Effect::Deny => hidden.push((tools, effect)),
+                Effect::Ask | Effect::Deny => restricted.push((tools, effect)),
             }
         }
     }
     if !exceptions.is_empty() && entry["allowedTools"].is_null() {
-        hidden.retain(|(tools, _)| *tools != "*");
+        restricted.retain(|(tools, _)| *tools != "*");
         entry["allowedTools"] = json!(exceptions);
     }
-    for (tools, effect) in hidden {
+    for (tools, effect) in restricted {
         match &mut entry[if effect == Effect::Ask { "approveTools" } else { "blockedTools" }] {
             Value::Array(patterns) => patterns.push(tools.into()),
             unset @ (Value::Null | Value::Bool(false)) => *unset = json!([tools]),

@@ -6,13 +6,13 @@ use crate::output::{self, Output};
 use crate::roles::connection::Progress;
 use crate::wit::arguments::Declaration;
 use crate::wit::catalog::{Reader, Route, Subject};
-use crate::wit::connection::{Fault, Operation, Outcome, Relay, RelaySubject, Request};
+use crate::wit::connection::{Fault, Operation, Outcome, Relay, RelaySubject, Request, ToolCall};
 use crate::wit::refusals::RefusalKind;
 
 impl Bridge {
     /// Calls a server by name, starting it if need be. Dropping the future cancels the call.
     ///
-    /// What the config hides or a pin withholds is not called, and gives an output with a fault.
+    /// What the config hides, a pin withholds or the user does not approve is not called, and gives an output with a fault.
     pub async fn call(&self, server: &str, request: Request, progress: impl Fn(String) + Send + 'static) -> Output {
         let (outcome, refusals) = self.perform(server, request, Box::new(progress)).await;
         Output { refusals, ..self.deliver(outcome).await }
@@ -40,11 +40,23 @@ impl Bridge {
         mut request: Request,
         progress: Progress,
     ) -> (Outcome, Vec<String>) {
-        match self.resolve(server, &request.operation).await {
-            Ok(route) => request.timeout_ms = request.timeout_ms.or(route.timeout_ms),
+        let route = match self.resolve(server, &request.operation).await {
+            Ok(route) => route,
             Err(error) => return (output::text(error.to_string(), Some(fault_of(&error))), Vec::new()),
+        };
+        if route.needs_approval
+            && let Some(call) = tool_call(&request.operation)
+            && let Err(why) = Box::pin(self.approve(server, call)).await
+        {
+            return (output::text(why, Some(Fault::Tool)), Vec::new());
         }
+        request.timeout_ms = request.timeout_ms.or(route.timeout_ms);
         self.connections.call(server, request, progress).await
+    }
+
+    async fn approve(&self, server: &str, call: &ToolCall) -> Result<(), String> {
+        let grant = self.grant(server).map_err(|error| error.to_string())?;
+        grant.approvals.obtain(&grant.diagnostics, call).await
     }
 
     async fn resolve(&self, server: &str, operation: &Operation) -> Result<Route, Error> {
@@ -63,6 +75,13 @@ impl Bridge {
         };
         // Boxed, so that a call with a known route does not carry the room for this.
         Box::pin(self.catalog.resolve(server.to_owned(), subject)).await
+    }
+}
+
+fn tool_call(operation: &Operation) -> Option<&ToolCall> {
+    match operation {
+        Operation::CallTool(call) | Operation::Relay(Relay { subject: RelaySubject::CallTool(call), .. }) => Some(call),
+        _ => None,
     }
 }
 

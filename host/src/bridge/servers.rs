@@ -78,7 +78,7 @@ impl Bridge {
         Ok(had_any)
     }
 
-    fn grant(&self, server: &str) -> Result<Arc<Grant>, Error> {
+    pub(super) fn grant(&self, server: &str) -> Result<Arc<Grant>, Error> {
         let unknown = || Error::refused(RefusalKind::UnknownServer, format!("no enabled MCP server is named {server}"));
         self.connections.grant(server).ok_or_else(unknown)
     }

@@ -1,7 +1,9 @@
 //! What an instance can be granted. None of it knows of instances or of the bridge.
 
+pub mod approvals;
 pub mod browser;
 pub mod diagnostics;
+mod escape;
 pub mod files;
 pub mod holders;
 pub mod http;

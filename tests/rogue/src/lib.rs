@@ -142,7 +142,7 @@ impl catalog::Guest for Rogue {
 
     fn resolve(server: String, subject: catalog::Subject) -> Result<catalog::Route, Refusal> {
         see(&(server, subject));
-        Ok(catalog::Route { timeout_ms: None })
+        Ok(catalog::Route { timeout_ms: None, needs_approval: false })
     }
 
     fn problems() -> Vec<String> {

@@ -74,6 +74,7 @@ pub fn profile(name: &str, exposure: Exposure) -> Profile {
         tool_exposure: Vec::new(),
         allowed: None,
         blocked: Vec::new(),
+        needing_approval: Vec::new(),
         start: Start::ByExposure,
         keep_alive: false,
         has_timeout: false,

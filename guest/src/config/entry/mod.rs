@@ -54,8 +54,8 @@ pub struct Reader<'a> {
     gate: &'a Gate<'a>,
     lender: Lender<'a>,
     trusts_project: bool,
-    /// The `approveTools` of pi-mcp-adapter's settings, for entries without their own.
-    approvals: &'a Value,
+    /// The `approveTools` of each file's `settings`, for entries without their own.
+    approvals: &'a [&'a Value],
 }
 
 /// How a server is reached.
@@ -78,7 +78,7 @@ pub fn is_override(entry: &Value) -> bool {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(machine: &'a Machine, gate: &'a Gate<'a>, approvals: &'a Value) -> Self {
+    pub fn new(machine: &'a Machine, gate: &'a Gate<'a>, approvals: &'a [&'a Value]) -> Self {
         Self { machine, gate, lender: Lender::new(machine), trusts_project: gate.trusts_project(), approvals }
     }
 
@@ -123,6 +123,7 @@ impl<'a> Reader<'a> {
             tool_exposure: Vec::new(),
             allowed: None,
             blocked: Vec::new(),
+            needing_approval: Vec::new(),
             start: lifecycle.start,
             keep_alive: lifecycle.keep_alive,
             has_timeout: timeouts.is_stated,

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::config::keys::{self, Keys, table};
+use crate::json;
 use crate::wit::servers::{Exposure, Profile};
-use crate::{json, text};
 
 /// Applies the keys that an override may set.
 pub fn adjust(profile: &mut Profile, keys: &Keys) -> Result<(), String> {
@@ -23,25 +23,26 @@ pub fn adjust(profile: &mut Profile, keys: &Keys) -> Result<(), String> {
     Ok(())
 }
 
-/// Applies all such keys of a server's own entry. `approvals` is the `approveTools` of pi-mcp-adapter's settings.
-pub fn read(profile: &mut Profile, keys: &Keys, approvals: &Value) -> Result<(), String> {
+/// Applies all such keys of a server's own entry. `approvals` are the `approveTools` of the files' `settings`.
+pub fn read(profile: &mut Profile, keys: &Keys, approvals: &[&Value]) -> Result<(), String> {
     let direct = keys.get(table::DIRECT_TOOLS).unwrap_or(&Value::Null);
     profile.exposure = (*direct == true).then_some(Exposure::Native);
     profile.tool_exposure = json::strings(direct).map(|tool| (tool.to_owned(), Exposure::Native)).collect();
     profile.allowed = allowed(keys)?;
-    let needs_approval = needing_approval(keys, approvals)?;
-    if !needs_approval.is_empty() {
-        let patterns = text::line(&needs_approval.join(", "), 200);
-        profile.notes.push(format!("tools that need approval are hidden, since there is no way to ask: {patterns}"));
-    }
     let switched_off = codex_tools(keys).filter(|(_, tool)| tool.get(table::TOOL_ENABLED) == Some(&Value::Bool(false)));
     let mut blocked = keys.read_all(table::BLOCKED_TOOLS, keys::list)?.concat();
-    blocked.extend(switched_off.map(|(name, _)| name.clone()).chain(needs_approval));
-    // pi-mcp-adapter also matches these against `server_tool`.
-    let prefix = format!("{}_", profile.name.replace('-', "_"));
-    let unprefixed: Vec<String> = blocked.iter().filter_map(|it| Some(it.strip_prefix(&prefix)?.to_owned())).collect();
-    profile.blocked = [blocked, unprefixed].concat();
+    blocked.extend(switched_off.map(|(name, _)| name.clone()));
+    profile.blocked = with_own_names(blocked, &profile.name);
+    profile.needing_approval = with_own_names(needing_approval(keys, approvals)?, &profile.name);
     adjust(profile, keys)
+}
+
+/// A pattern may be for a tool's full name: pi-mcp-adapter's `server_tool`, or the one that the model sees.
+fn with_own_names(patterns: Vec<String>, server: &str) -> Vec<String> {
+    let spellings = [server.to_owned(), server.replace('-', "_")];
+    let prefixes = spellings.map(|server| [format!("{server}_"), format!("mcp__{server}__")]).concat();
+    let unprefixed = |pattern: &String| Some(prefixes.iter().find_map(|it| pattern.strip_prefix(it))?.to_owned());
+    patterns.iter().cloned().chain(patterns.iter().filter_map(unprefixed)).collect()
 }
 
 fn allowed(keys: &Keys) -> Result<Option<Vec<String>>, String> {
@@ -54,12 +55,12 @@ fn allowed(keys: &Keys) -> Result<Option<Vec<String>>, String> {
     Ok(lists.pop())
 }
 
-fn needing_approval(keys: &Keys, approvals: &Value) -> Result<Vec<String>, String> {
+fn needing_approval(keys: &Keys, approvals: &[&Value]) -> Result<Vec<String>, String> {
     let all = || vec!["*".to_owned()];
     let patterns =
         |value: &Value| keys::flag(value).map(|on| if on { all() } else { Vec::new() }).or(keys::list(value));
     // Settings that cannot be read may have been meant for any tool.
-    let by_default = || if approvals.is_null() { Vec::new() } else { patterns(approvals).unwrap_or_else(all) };
+    let by_default = || approvals.iter().flat_map(|setting| patterns(setting).unwrap_or_else(all)).collect();
     let mut patterns = keys.read(table::APPROVE_TOOLS, patterns)?.unwrap_or_else(by_default);
     // Codex's `approve` means approved in advance.
     let asks = |mode: Option<&Value>| mode.is_some_and(|mode| mode != "auto" && mode != "approve");

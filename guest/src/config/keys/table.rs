@@ -36,8 +36,8 @@ keys! { SERVER:
     TOOLS = ["tools"], Any(&[TextList, MapOf(&Object(CODEX_TOOL))]), Always,
         "As a list, the same as allowedTools. As an object, Codex's settings by tool.";
     APPROVE_TOOLS = ["approveTools"], Any(&[Flag, TextList]), Unless(false),
-        "Tools that need approval. They are hidden, since there is no way to ask.";
-    DEFAULT_APPROVAL_MODE = ["defaultToolsApprovalMode"], Text, Always, "Codex's: a mode that asks hides the tools.";
+        "Tools that you must agree to each call of: all, or those that fit these patterns.";
+    DEFAULT_APPROVAL_MODE = ["defaultToolsApprovalMode"], Text, Always, "Codex's: with a mode that asks, every tool needs approval.";
 
     TIMEOUT = ["timeout"], Any(&[Number, Object(OPENCODE_TIMEOUT)]), Never, "Seconds that a request may go without progress.";
     TIMEOUT_MS = ["requestTimeoutMs", "timeoutMs"], Number, Never, "The same in milliseconds.";
@@ -148,7 +148,7 @@ keys! { CODEX_VARIABLE:
 }
 
 keys! { CODEX_TOOL:
-    APPROVAL_MODE = ["approvalMode"], Text, Always, "A mode that asks hides the tool.";
+    APPROVAL_MODE = ["approvalMode"], Text, Always, "With a mode that asks, the tool needs approval.";
     TOOL_ENABLED = ["enabled"], Flag, Unless(true), "False hides the tool.";
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::scope;
 use super::system::is_socket;
+use crate::capabilities::escape;
 
 const MAX_PATH_CHARS: usize = 400;
 
@@ -31,9 +32,8 @@ impl Wording {
     pub fn path(&self, path: &Path) -> String {
         let shown = path.strip_prefix(&self.home).map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
         let text = shown.components().collect::<PathBuf>().to_string_lossy().into_owned();
-        let escaped = |c: char| if "'\"\\".contains(c) { c.to_string() } else { c.escape_debug().to_string() };
         let cut = if text.chars().count() > MAX_PATH_CHARS { "…" } else { "" };
-        text.chars().take(MAX_PATH_CHARS).map(escaped).collect::<String>() + cut
+        escape::visible(text.chars().take(MAX_PATH_CHARS)) + cut
     }
 
     pub fn target(&self, permission: &Permission) -> String {

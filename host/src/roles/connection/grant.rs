@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::capabilities::approvals::Approvals;
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::http::Origin;
 use crate::capabilities::process::{self, Holding, Launcher};
@@ -17,6 +18,7 @@ use crate::wit::grants::Target;
 pub struct Grant {
     pub config: Server,
     pub diagnostics: Arc<Diagnostics>,
+    pub approvals: Approvals,
     /// Set for a local server.
     pub launcher: Option<Arc<Launcher>>,
     /// Set for a remote one.
@@ -51,7 +53,7 @@ impl Grant {
                 credentials = origin.map(|origin| Credentials::new(Arc::new(origin), services.clone()));
             }
         }
-        Self { config, diagnostics, launcher, credentials }
+        Self { config, diagnostics, approvals: Approvals::default(), launcher, credentials }
     }
 
     /// `None` for a remote server, and at the level `off`.

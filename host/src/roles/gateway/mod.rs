@@ -81,9 +81,11 @@ impl Gateway {
             EmbedderEvent::Ask { id, server, question: EmbedderQuestion::Dialog(dialog) } => {
                 Event::Ask((id, Question { server, dialog }))
             }
-            EmbedderEvent::Ask { id, server, question: EmbedderQuestion::Access(choice) } => {
-                Event::Ask((id, Question { server, dialog: Dialog::Choose(choice) }))
-            }
+            EmbedderEvent::Ask {
+                id,
+                server,
+                question: EmbedderQuestion::Access(choice) | EmbedderQuestion::Approval(choice),
+            } => Event::Ask((id, Question { server, dialog: Dialog::Choose(choice) })),
             // There is no model provider here, and a sign-in is the command line's.
             EmbedderEvent::Ask { id, .. } => {
                 self.services.embedder.answer(id, Answer::Declined);
