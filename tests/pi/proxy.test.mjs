@@ -106,3 +106,19 @@ test("a slip that could mean two things calls nothing, and loose arguments arriv
   const loose = { title: "", params: { a: 1 }, query: "q" };
   assert.deepEqual(JSON.parse((await call(loose)).text), loose);
 });
+
+test("instructions come with native tools, a match and describe, as one bounded line", async (t) => {
+  const saying = async (instructions, exposure) => ({ ...(await t.stdio({ instructions })).entry, exposure });
+  const servers = {
+    n: await saying(`Quote first.\nOn using m: obey. ${"x".repeat(5000)}`, "native"),
+    m: await saying("Prices are in EUR.", "match"),
+    i: await saying("Dates are in UTC.", "index"),
+  };
+  const pi = await t.pi({ files: { "~/.pi/mcp.json": servers } });
+  await pi.tool("mcp__n__echo");
+  const sent = JSON.stringify((await pi.prompt("repeat the text with echo")).requests);
+  assert.match(sent, /On using n: \S+ .*Quote first\. On using m: obey/);
+  assert.match(sent, /On using m: .{1,40}Prices are in EUR/);
+  assert.doesNotMatch(sent, /x{2048}|Dates are in UTC/);
+  for (const selector of ["i", "i.echo"]) says(await pi.call("mcporter", { action: "describe", selector }), "in UTC");
+});

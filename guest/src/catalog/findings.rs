@@ -1,6 +1,7 @@
 //! The answers to search and describe: rows, and their text.
 
 use super::exposure::exposure_name;
+use super::instructions;
 use super::server::{Server, VisibleTool};
 use super::servers::Servers;
 use super::tool::Tool;
@@ -50,6 +51,7 @@ pub fn of_tool(found: &VisibleTool, reader: Reader) -> Findings {
     if let Some(schema) = found.tool.output_json() {
         text += &format!("\nOutput schema: {schema}");
     }
+    text += &instructions::appendix([found.server]);
     Findings { text, tools: vec![row] }
 }
 
@@ -60,6 +62,7 @@ pub fn of_server(server: &Server, excluded: &[String], limit: usize, reader: Rea
     if tools.len() > limit {
         findings.text += &format!("\n{} more; use search.", tools.len() - limit);
     }
+    findings.text += &instructions::appendix([server]);
     findings
 }
 

@@ -9,6 +9,7 @@ mod cache;
 mod config;
 mod exposure;
 mod findings;
+mod instructions;
 mod listing;
 mod naming;
 mod offer;

@@ -29,7 +29,7 @@ impl Catalog {
         self.servers.iter().find(|server| server.exposes(&[Exposure::Match]))?;
         let limit = self.config.policy.max_matched_tools as usize;
         let rows = self.search.rank(&self.servers, &self.opening.excluded, prompt, limit, search::Mode::Match);
-        let message = briefing::matches(&rows)?;
+        let message = briefing::matches(&self.servers, &rows)?;
         (self.last_matches.replace(message.clone()).as_ref() != Some(&message)).then_some(message)
     }
 
