@@ -198,3 +198,18 @@ test("a broken file is mentioned by a call that succeeds", async (t) => {
   const { status, stderr } = await t.cli(["call", "s.create", "a"]);
   assert.deepEqual([status, stderr.split(":1:")[0]], [0, `pi-mcp: ${PI_FILE}`]);
 });
+
+test("pi-mcp-adapter's files are read in its order, after the user's others", async (t) => {
+  const of = (command, ...names) => ({ mcpServers: Object.fromEntries(names.map((name) => [name, { command }])) });
+  t.machine.write({
+    "~/.pi/mcp.json": { a: { command: "flat" } },
+    "~/.agents/mcp/mcp.json": of("nested", "a", "b"),
+    "~/.agents/mcp.json": of("agents", "a", "b", "c"),
+    "~/.config/mcp/mcp.json": of("config", "a", "b", "c", "d"),
+  });
+  const { servers } = JSON.parse((await t.cli(["list", "--cached", "--json"])).stdout);
+  assert.deepEqual(
+    servers.map(({ target }) => target),
+    ["flat", "nested", "agents", "config"],
+  );
+});

@@ -13,6 +13,8 @@ use crate::{json, text};
 const PI_PROJECT_FILE: &str = ".pi/mcp.json";
 const MCPORTER_PROJECT_FILE: &str = "config/mcporter.json";
 pub const PROJECT_FILES: [&str; 2] = [PI_PROJECT_FILE, MCPORTER_PROJECT_FILE];
+/// In the home folder, the one that wins first.
+pub const ADAPTER_FILES: [&str; 3] = [".agents/mcp/mcp.json", ".agents/mcp.json", ".config/mcp/mcp.json"];
 
 #[derive(Default)]
 pub struct Found {
@@ -75,6 +77,9 @@ pub fn find(machine: &Machine) -> Found {
                 .into_iter()
                 .for_each(|path| finder.own(&path, Dialect::Mcporter, false));
         }
+    }
+    for path in ADAPTER_FILES {
+        finder.own(&machine.in_home(path), Dialect::Pi, false);
     }
     finder.own(&machine.in_project(PI_PROJECT_FILE), Dialect::Pi, true);
     if explicit.is_none() {
