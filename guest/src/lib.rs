@@ -42,8 +42,14 @@ thread_local! {
 }
 
 impl wit::config::Guest for Bridge {
-    fn load(folders: wit::config::Folders, context: wit::config::Context) -> wit::config::Loaded {
-        config::load(&config::Machine::real(folders, context))
+    fn load(
+        folders: wit::config::Folders,
+        context: wit::config::Context,
+        last_good: Vec<wit::config::FileText>,
+    ) -> (wit::config::Loaded, Vec<wit::config::FileText>) {
+        let mut machine = config::Machine::real(folders, context);
+        machine.last_good = config::LastGood::new(last_good);
+        (config::load(&machine), machine.last_good.into_texts())
     }
 
     fn load_policy(

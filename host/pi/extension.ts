@@ -81,6 +81,7 @@ async function brief(
   event: BeforeAgentStartEvent,
   ask: (consents: Consent[]) => void,
 ): Promise<BeforeAgentStartEventResult | undefined> {
+  if (await session.request("IsOutdated", null, { unlessStalled: true })) ask(await session.configure());
   const { pi } = session;
   const { sections } = event.systemPromptOptions;
   const active = pi.getActiveTools();

@@ -260,6 +260,7 @@ export type Requests = {
   Ping: [null, null];
   Configure: [Context, Array<Consent>];
   Begin: [null, null];
+  IsOutdated: [null, boolean];
   Policy: [Context, Consent | null];
   Edit: [[Context, Change], string];
   Call: [[string, Request], Output];

@@ -75,3 +75,21 @@ test("a trusted project's entry replaces the user's", async (t) => {
   await t.ready(mine, { tool: "local", files: { ".pi/mcp.json": config }, args: ["--approve"] });
   assert.equal(mine.peers.length, 0);
 });
+
+test("edits take effect by the next prompt, and a typo is reported once and costs no server", async (t) => {
+  const [kept, added] = [await t.stdio(), await t.stdio()];
+  const file = "~/.pi/mcp.json";
+  const pi = await t.pi({ files: { [file]: { kept: kept.entry } } });
+  const offered = async () =>
+    (await pi.prompt("hello")).tools.map(({ name }) => name).filter((it) => /^mcp__/.test(it));
+  await pi.tool("mcp__kept__echo");
+  t.machine.write({ [file]: { kept: kept.entry, added: added.entry } });
+  assert.deepEqual((await offered()).sort(), ["mcp__added__echo", "mcp__kept__echo"]);
+  t.machine.write({ [file]: '{ "kept": { "command" "node" ' });
+  assert.equal((await offered()).length, 2);
+  assert.equal((await offered()).length, 2);
+  assert.equal(pi.events.filter(({ message }) => /mcp\.json:1.*stay as they were/.test(message)).length, 1);
+  t.machine.write({ [file]: { kept: kept.entry } });
+  assert.deepEqual(await offered(), ["mcp__kept__echo"]);
+  assert.equal(kept.peers.length, 1);
+});

@@ -45,9 +45,22 @@ impl Document {
     /// The error names the file, the line and the cause.
     pub fn read(machine: &Machine, path: &str) -> Result<Option<Self>, String> {
         let Some((text, damaged)) = read_text(machine, path)? else { return Ok(None) };
+        Self::parse(machine, path, text, damaged).map(Some)
+    }
+
+    /// For a file of servers, which keeps its last good text while it has a fault.
+    pub fn read_or_last_good(machine: &Machine, path: &str) -> Result<Option<Self>, String> {
+        let document = Self::read(machine, path).or_else(|problem| {
+            Self::parse(machine, path, machine.last_good.stand_in(path, problem)?, false).map(Some)
+        })?;
+        machine.last_good.keep(path, document.as_ref().filter(|it| !it.damaged).map(|it| &*it.text));
+        Ok(document)
+    }
+
+    fn parse(machine: &Machine, path: &str, text: String, damaged: bool) -> Result<Self, String> {
         let root = if path.ends_with(".toml") { parse_toml(&text) } else { parse_json(&text) };
         match root {
-            Ok(root) if root.is_object() => Ok(Some(Self { text, root, damaged })),
+            Ok(root) if root.is_object() => Ok(Self { text, root, damaged }),
             Ok(_) => Err(format!("{}:1: the file must hold one object, {{ ... }}", machine.show(path))),
             Err((line, cause)) => Err(format!("{}:{line}: {}", machine.show(path), text::line(&cause, 300))),
         }

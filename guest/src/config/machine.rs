@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::credentials;
+use super::last_good::LastGood;
 use crate::wit::config::{Context, Folders};
 use crate::wit::files::{self, Stamp};
 
@@ -45,6 +46,7 @@ pub struct Machine {
     pub env: BTreeMap<String, String>,
     pub folders: Folders,
     pub context: Context,
+    pub last_good: LastGood,
     credentials: OnceCell<Vec<(String, Vec<String>)>>,
 }
 
@@ -54,7 +56,7 @@ impl Machine {
     }
 
     pub fn new(files: Box<dyn Files>, env: BTreeMap<String, String>, folders: Folders, context: Context) -> Self {
-        Self { files, env, folders, context, credentials: OnceCell::new() }
+        Self { files, env, folders, context, last_good: LastGood::default(), credentials: OnceCell::new() }
     }
 
     /// The variables that hold credentials, each with what to mask of it.

@@ -39,7 +39,7 @@ pub fn load(machine: &Machine) -> Loaded {
         reader: Reader::new(machine, &gate, &approvals),
         confinements: Confinements::new(machine, &gate, &found.sources),
         winners: BTreeMap::new(),
-        problems: found.problems,
+        problems: [machine.last_good.take_problems(), found.problems].concat(),
         notes: found.notes,
     };
     found.sources.iter().for_each(|source| merger.define_all(source));

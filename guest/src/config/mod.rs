@@ -12,6 +12,7 @@ mod document;
 mod edit;
 mod entry;
 mod keys;
+mod last_good;
 mod machine;
 mod merge;
 mod own_command;
@@ -29,6 +30,7 @@ mod variables;
 mod tests;
 
 pub use edit::edit;
+pub use last_good::LastGood;
 pub use machine::Machine;
 pub use merge::load;
 pub use policy::{defaults as default_policy, load as load_policy};

@@ -16,6 +16,7 @@ pub fn config_files(machine: &Machine, sources: &[Source]) -> ConfigFiles {
     paths.extend(sources::only_file(machine).map(|(path, _)| path));
     paths.extend([machine.in_agent("mcp.json"), machine.in_pi("mcp.json")]);
     paths.extend(machine.file_beside_agent());
+    paths.extend(sources::mcporter_files(machine));
     paths.extend(sources::ADAPTER_FILES.map(|path| machine.in_home(path)));
     paths.extend(CLIENTS.iter().flat_map(|client| clients::user_files(machine, client)));
     let of_clients = CLIENTS.iter().flat_map(|client| clients::project_files(client));

@@ -63,7 +63,8 @@ pub fn read(
     client: Option<&'static str>,
 ) -> Result<Vec<Source>, String> {
     let is_claude_state = path.ends_with(".claude.json");
-    let document = if is_claude_state { claude_state(machine, path)? } else { Document::read(machine, path)? };
+    let document =
+        if is_claude_state { claude_state(machine, path)? } else { Document::read_or_last_good(machine, path)? };
     let Some(document) = document else { return Ok(Vec::new()) };
     let holds_servers = |keys: &Vec<String>| {
         let value = keys.iter().fold(&document.root, |value, key| &value[key]);

@@ -42,6 +42,16 @@ pub fn only_file(machine: &Machine) -> Option<(String, Dialect)> {
         .map(|(path, dialect)| (machine.in_project(path), dialect))
 }
 
+/// The first that exists counts.
+pub fn mcporter_files(machine: &Machine) -> Vec<String> {
+    let folders = [machine.in_variable("XDG_CONFIG_HOME", "mcporter"), Some(machine.in_home(".mcporter"))];
+    folders
+        .iter()
+        .flatten()
+        .flat_map(|folder| ["json", "jsonc"].map(|end| format!("{folder}/mcporter.{end}")))
+        .collect()
+}
+
 pub fn find(machine: &Machine) -> Found {
     let mut finder = Finder {
         machine,
@@ -67,12 +77,8 @@ pub fn find(machine: &Machine) -> Found {
     match &explicit {
         Some(path) => finder.named(path, Dialect::Mcporter),
         None => {
-            let folders = [machine.in_variable("XDG_CONFIG_HOME", "mcporter"), Some(machine.in_home(".mcporter"))];
-            let mut paths = folders
-                .iter()
-                .flatten()
-                .flat_map(|folder| ["json", "jsonc"].map(|end| format!("{folder}/mcporter.{end}")));
-            paths
+            mcporter_files(machine)
+                .into_iter()
                 .find(|path| machine.exists(path))
                 .into_iter()
                 .for_each(|path| finder.own(&path, Dialect::Mcporter, false));

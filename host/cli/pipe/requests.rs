@@ -36,6 +36,7 @@ requests! { |bridge, progress|
     Ping((), ()) -> () = Ok(());
     Configure(context, Context) -> Vec<Consent> = bridge.configure(&context).await;
     Begin((), ()) -> () = { bridge.begin().await; Ok(()) };
+    IsOutdated((), ()) -> bool = Ok(bridge.is_outdated().await);
     Policy(context, Context) -> Option<Consent> = bridge.refresh_policy(&context).await;
     Edit((context, change), (Context, Change)) -> String = bridge.edit(&context, &change).await;
 

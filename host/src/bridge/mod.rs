@@ -3,6 +3,7 @@
 mod access;
 mod builtin_tools;
 mod calls;
+mod last_load;
 mod servers;
 mod serving;
 mod tools;
@@ -12,6 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::mpsc;
 
+use self::last_load::LastLoad;
 use crate::capabilities::{files, sign_in, sweep};
 use crate::embedder::{Embedder, Event};
 use crate::error::Error;
@@ -73,7 +75,7 @@ pub struct Bridge {
     arguments: Arguments,
     reader: Reader,
     /// Held for the whole of a load, so that loads do not interleave.
-    loading: tokio::sync::Mutex<()>,
+    loading: tokio::sync::Mutex<LastLoad>,
     credentials_seen: Mutex<Option<Stamp>>,
 }
 
@@ -105,8 +107,11 @@ impl Bridge {
     /// Reads the config, and gives the project files that wait for the user's consent. A server whose
     /// entry is unchanged keeps running.
     pub async fn configure(&self, context: &Context) -> Result<Vec<Consent>, Error> {
-        let _loading = self.loading.lock().await;
-        let (loaded, (policy, policy_consent)) = config::load(&self.services, context).await?;
+        let mut last_load = self.loading.lock().await;
+        last_load.restamp();
+        let (loaded, (policy, policy_consent)) =
+            config::load(&self.services, context, &mut last_load.good_texts).await?;
+        last_load.watch(&loaded.config_files);
         *locked(&self.services.config_files) = loaded.config_files;
         for closed in self.connections.configure(loaded.servers) {
             let idle = Status { phase: Phase::Idle, detail: String::new() };
@@ -115,6 +120,11 @@ impl Bridge {
         self.catalog.send(catalog::Event::Configure((loaded.inventory, policy))).await;
         self.catch_up().await?;
         Ok(loaded.consents.into_iter().chain(policy_consent).collect())
+    }
+
+    /// Whether a config file has been made, changed or removed since [`configure`](Self::configure).
+    pub async fn is_outdated(&self) -> bool {
+        self.loading.lock().await.is_outdated()
     }
 
     /// Lets servers start in the background. Without this, each starts only when it is needed.

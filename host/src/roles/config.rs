@@ -5,17 +5,23 @@ use std::path::Path;
 use super::services::Services;
 use crate::capabilities::lock::{Lock, OWN_LOCK_STALE};
 use crate::wasm::{Access, Instance};
-use crate::wit::config::{Change, Consent, Context, Loaded};
+use crate::wit::config::{Change, Consent, Context, FileText, Loaded};
 use crate::wit::servers::Policy;
 
 /// The policy, and the project's policy file if that waits for consent.
 pub type LoadedPolicy = (Policy, Option<Consent>);
 
-pub async fn load(services: &Services, context: &Context) -> wasmtime::Result<(Loaded, LoadedPolicy)> {
+/// `last_good` is carried from one load to the next.
+pub async fn load(
+    services: &Services,
+    context: &Context,
+    last_good: &mut Vec<FileText>,
+) -> wasmtime::Result<(Loaded, LoadedPolicy)> {
     let mut instance = Instance::new(&services.runtime, Access::Config { may_write: false }).await?;
     let call = instance.enter();
     let config = call.exports.pi_mcp_config();
-    let loaded = config.call_load(&mut *call.store, &services.folders, context).await?;
+    let (loaded, texts) = config.call_load(&mut *call.store, &services.folders, context, last_good).await?;
+    *last_good = texts;
     Ok((loaded, config.call_load_policy(&mut *call.store, &services.folders, context).await?))
 }
 

@@ -92,7 +92,11 @@ export!(Rogue);
 
 /// The test's servers and policy come as the first two supplied entries, and a trick as the only file.
 impl config::Guest for Rogue {
-    fn load(_: config::Folders, context: config::Context) -> config::Loaded {
+    fn load(
+        _: config::Folders,
+        context: config::Context,
+        _: Vec<config::FileText>,
+    ) -> (config::Loaded, Vec<config::FileText>) {
         let mut loaded: config::Loaded = parse(&context.supplied[0].entry_json);
         let consent = |summary| config::Consent {
             path: String::new(),
@@ -104,7 +108,7 @@ impl config::Guest for Rogue {
             loosens: false,
         };
         loaded.consents.extend(context.only_file.as_deref().map(play).map(consent));
-        loaded
+        (loaded, Vec::new())
     }
 
     fn load_policy(_: config::Folders, context: config::Context) -> (servers::Policy, Option<config::Consent>) {
