@@ -64,3 +64,12 @@ test("without a UI the call is refused, and a project's settings do not lift the
   const client = await serve(t, ["s"], { answer: () => ({ action: "accept", content: { answer: "Allow once" } }) });
   says(await client.call("drop", { table: "users" }), "users");
 });
+
+test("arguments that were typed in a shell are shown too", async (t) => {
+  const { asked, choose } = user("Allow once");
+  const answer = ({ Approval }) => ({ Text: choose(Approval.title) });
+  const host = await t.host({ s: { ...(await t.stdio({ tools })).entry, approveTools: true } }, { answer });
+  const preparation = { Typed: { words: ["table=users"], options: [] } };
+  says(await host.perform("s", { CallTool: { tool: "drop", arguments_json: "{}", preparation } }), "users");
+  holds(asked[0], "table=users");
+});

@@ -7,9 +7,10 @@ use serde_json::value::RawValue;
 
 use super::diagnostics::Diagnostics;
 use super::escape;
+use super::secrets::Secrets;
 use crate::embedder::Question;
 use crate::sync::locked;
-use crate::wit::connection::ToolCall;
+use crate::wit::connection::{Preparation, ToolCall};
 use crate::wit::dialogs::{Answer, Choice};
 
 const ONCE: &str = "Allow once";
@@ -36,7 +37,7 @@ impl Approvals {
         }
         let Diagnostics { server, embedder, secrets, .. } = diagnostics;
         let tool = format!("{server}.{}", shown(&call.tool));
-        let title = format!("Call the MCP tool {tool}?\n{}", arguments(&secrets.mask(call.arguments_json.clone())));
+        let title = format!("Call the MCP tool {tool}?\n\n{}", arguments(call, secrets));
         let options = [ONCE, FOR_SESSION, DENY].map(str::to_owned).into();
         match embedder.ask(server, Question::Approval(Choice { title, options })).await {
             Answer::Text(chosen) if chosen == ONCE || chosen == FOR_SESSION => {
@@ -47,22 +48,25 @@ impl Approvals {
                 "{tool} was not called: it needs the user's approval, and there is no way to ask here. The user can \
                  call it where there is a dialog or a terminal, or take it out of \"approveTools\"."
             )),
-            _ => {
-                Err(format!("{tool} was not called: the user did not allow it. Do not try another way to do the same."))
-            }
+            _ => Err(format!("{tool} was not called: the user did not allow it.")),
         }
     }
 }
 
-/// One to a line, as they were written.
-fn arguments(json: &str) -> String {
-    let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(json) else { return shown(json) };
-    let line = |(name, value): (&String, &&RawValue)| format!("\n{}: {}", shown(name), shown(value.get()));
-    let lines: String = members.iter().take(MAX_ARGUMENTS).map(line).collect();
-    match members.len() {
-        0 => "\nIt gets no arguments.".into(),
-        1..=MAX_ARGUMENTS => lines,
-        count => format!("{lines}\n({} more arguments)", count - MAX_ARGUMENTS),
+/// One to a line, as they were written in JSON or typed in a shell.
+fn arguments(call: &ToolCall, secrets: &Secrets) -> String {
+    let json = secrets.mask(call.arguments_json.clone());
+    let mut lines: Vec<String> = match serde_json::from_str::<BTreeMap<String, &RawValue>>(&json) {
+        Ok(members) => members.iter().map(|(name, value)| format!("{}: {}", shown(name), shown(value.get()))).collect(),
+        Err(_) => vec![shown(&json)],
+    };
+    if let Preparation::Typed(typed) = &call.preparation {
+        lines.extend(typed.words.iter().map(|word| shown(&secrets.mask(word.clone()))));
+    }
+    match lines.len() {
+        0 => "It gets no arguments.".into(),
+        1..=MAX_ARGUMENTS => lines.join("\n"),
+        count => format!("{}\n({} more arguments)", lines[..MAX_ARGUMENTS].join("\n"), count - MAX_ARGUMENTS),
     }
 }
 
