@@ -27,6 +27,23 @@ impl Drop for Task {
     }
 }
 
+/// Wakes the tasks that wait for some state to change.
+#[derive(Default)]
+pub struct Signal(RefCell<Vec<oneshot::Sender<()>>>);
+
+impl Signal {
+    pub async fn wait(&self) {
+        let (waiter, woken) = oneshot::channel();
+        self.0.borrow_mut().push(waiter);
+        let _ = woken.await;
+    }
+
+    pub fn raise(&self) {
+        // Dropping them wakes them.
+        self.0.take();
+    }
+}
+
 /// The output of whichever future finishes first, preferring `first`.
 pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
     match future::select(pin!(first), pin!(second)).await {

@@ -1,4 +1,7 @@
-//! The revisions of the protocol that we speak, as a client and as a server.
+//! The revisions of the protocol that we speak, and who we say we are, as a client and as a server.
+
+/// Our `clientInfo` and our `serverInfo`.
+pub const IMPLEMENTATION: &str = concat!(r#"{"name":"pi-mcp-wasm","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 pub const STATELESS: &str = "2026-07-28";
 /// Newest first.

@@ -42,9 +42,7 @@ pub fn of_all(servers: &Servers) -> Offer {
 }
 
 pub fn of_one(server: &Server) -> Result<Offer, Refusal> {
-    if let Some(why) = server.obstacle().filter(|_| !server.is_usable()) {
-        return Err(server.refusal(&why));
-    }
+    server.require_usable()?;
     Ok(Offer {
         tools: server.visible_tools(&[]).iter().map(|found| of_server::tool(found, &found.tool.name)).collect(),
         prompts: of_server::prompts(server),

@@ -8,9 +8,7 @@ use crate::wit::servers::{Exposure, Surface};
 use crate::{advice, text};
 
 pub fn resolve(server: &Server, subject: &Subject, opening: &Opening) -> Result<Route, Refusal> {
-    if let Some(why) = server.obstacle().filter(|_| !server.is_usable()) {
-        return Err(server.refusal(&why));
-    }
+    server.require_usable()?;
     let Subject::Tool(tool) = subject else {
         let route = Route { timeout_ms: None, needs_approval: false };
         return if server.is_shown() { Ok(route) } else { Err(server.refusal("it is hidden")) };

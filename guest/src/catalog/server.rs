@@ -269,6 +269,10 @@ impl Server {
         Refusal { kind, message: format!("{}: {why}", self.name()) }
     }
 
+    pub fn require_usable(&self) -> Result<(), Refusal> {
+        self.obstacle().filter(|_| !self.is_usable()).map_or(Ok(()), |why| Err(self.refusal(&why)))
+    }
+
     pub fn require_listing(&self) -> Result<&Self, Refusal> {
         self.absence().map_or(Ok(self), |why| Err(self.refusal(&why)))
     }

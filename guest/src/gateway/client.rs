@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::sink::Sink;
 use crate::connection::jsonrpc::RpcError;
+use crate::executor::Signal;
 
 pub type ClientAnswer = Result<Value, RpcError>;
 
@@ -30,7 +31,7 @@ pub struct Client {
     /// Each server and URI, with the URI as the client has it.
     pub subscriptions: RefCell<BTreeSet<(String, String, String)>>,
     stage: Cell<Stage>,
-    waiters: RefCell<Vec<oneshot::Sender<()>>>,
+    advanced: Signal,
     last_id: Cell<u64>,
     pending: RefCell<BTreeMap<u64, oneshot::Sender<ClientAnswer>>>,
 }
@@ -46,16 +47,13 @@ impl Client {
 
     pub fn advance(&self, stage: Stage) {
         self.stage.set(stage);
-        // Dropping them wakes them.
-        self.waiters.take();
+        self.advanced.raise();
     }
 
     /// No request may be sent to a client before its `notifications/initialized`.
     pub async fn initialized(&self) {
         while self.stage() == Stage::Initializing {
-            let (waiter, woken) = oneshot::channel();
-            self.waiters.borrow_mut().push(waiter);
-            let _ = woken.await;
+            self.advanced.wait().await;
         }
     }
 

@@ -14,6 +14,7 @@ use super::io::random_token;
 use super::message::Request;
 use super::sink::{Reply, Sink};
 use crate::connection::jsonrpc;
+use crate::executor::Signal;
 use crate::json;
 
 /// Tells our request states from a server's.
@@ -26,6 +27,12 @@ pub struct Target {
     pub id: String,
     pub sink: Rc<Sink>,
     pub progress_token: Value,
+}
+
+impl Target {
+    pub fn new(id: String, sink: &Rc<Sink>, request: &Request) -> Self {
+        Self { id, sink: sink.clone(), progress_token: request.meta["progressToken"].clone() }
+    }
 }
 
 /// The servers that an exchange is waiting for.
@@ -56,7 +63,7 @@ pub struct Exchange {
     target: RefCell<Option<Target>>,
     parked: RefCell<Option<Parked>>,
     is_over: Cell<bool>,
-    waiters: RefCell<Vec<oneshot::Sender<()>>>,
+    changed: Signal,
 }
 
 impl Exchange {
@@ -72,7 +79,7 @@ impl Exchange {
             target: Some(target).into(),
             parked: RefCell::default(),
             is_over: Cell::default(),
-            waiters: RefCell::default(),
+            changed: Signal::default(),
         })
     }
 
@@ -125,7 +132,7 @@ impl Exchange {
         self.is_over.set(true);
         self.target.take().iter().for_each(|target| target.sink.end_with(202));
         self.parked.take();
-        self.waiters.take();
+        self.changed.raise();
     }
 
     /// `None` if the exchange ends first.
@@ -152,7 +159,7 @@ impl Exchange {
         };
         self.target.replace(Some(target));
         let _ = parked.answer.send(response.clone());
-        self.waiters.take();
+        self.changed.raise();
     }
 
     async fn take_target(&self) -> Option<Target> {
@@ -160,21 +167,15 @@ impl Exchange {
             if let Some(target) = self.target.take() {
                 return Some(target);
             }
-            self.changed().await;
+            self.changed.wait().await;
         }
         None
     }
 
     pub async fn ended(&self) {
         while !self.is_over.get() {
-            self.changed().await;
+            self.changed.wait().await;
         }
-    }
-
-    async fn changed(&self) {
-        let (waiter, woken) = oneshot::channel();
-        self.waiters.borrow_mut().push(waiter);
-        let _ = woken.await;
     }
 }
 

@@ -68,7 +68,7 @@ fn post(state: &Rc<State>, sink: &Rc<Sink>, headers: &Headers, message: Message)
             if let Err(error) = check_headers(headers, &request) {
                 return sink.reply(&id, Err(error), 400);
             }
-            let target = Target { id, sink: sink.clone(), progress_token: request.meta["progressToken"].clone() };
+            let target = Target::new(id, sink, &request);
             requests::begin(state, &Client::new(None), target, request, true);
         }
         Message::Notification(_) if version == Some(STATELESS) => sink.end_with(202),

@@ -24,13 +24,7 @@ pub fn receive(state: &Rc<State>, client: &Rc<Client>, sink: &Rc<Sink>, message:
     match message {
         Message::Request { id, request } => {
             let is_stateless = client.stage() == Stage::New && is_stateless(&request);
-            return begin(
-                state,
-                client,
-                Target { id, sink: sink.clone(), progress_token: request.meta["progressToken"].clone() },
-                request,
-                is_stateless,
-            );
+            return begin(state, client, Target::new(id, sink, &request), request, is_stateless);
         }
         Message::Response { id, answer } => client.settle(&id, answer),
         Message::Notification(notification) => match &*notification.method {

@@ -15,6 +15,7 @@ use crate::wit::reports::{ListedPrompt, ListedTool};
 
 /// The largest real servers have a few thousand tools.
 pub const MAX_ITEMS: usize = 10_000;
+pub const MAX_PAGES: usize = 1000;
 pub const MAX_NAME_BYTES: usize = 512;
 pub const MAX_INSTRUCTION_CHARS: usize = 16_384;
 /// What the repairs of one listing may produce, kept or not. Tools past it take any arguments.

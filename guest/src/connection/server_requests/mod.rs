@@ -8,12 +8,11 @@ use serde_json::{Value, json};
 
 use super::io::Io;
 use super::jsonrpc::{self, RpcError};
+use crate::revisions::IMPLEMENTATION;
 use crate::wit::connection::Relay;
 use crate::wit::dialogs::{Answer, Dialog, Relayed};
 use crate::wit::servers::Settings;
 use crate::{holder, json};
-
-pub const CLIENT_INFO: &str = concat!(r#"{"name":"pi-mcp-wasm","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 /// After this many, a server gets no dialog until it is called again.
 const MAX_REFUSALS: u32 = 3;
@@ -31,7 +30,7 @@ pub fn stateless_meta(settings: &Settings, version: &str, relay: Option<&Relay>)
     let members = [
         ("protocolVersion", &*json::quote(version)),
         ("clientCapabilities", of_client.unwrap_or(capabilities(settings))),
-        ("clientInfo", CLIENT_INFO),
+        ("clientInfo", IMPLEMENTATION),
         ("logLevel", "\"info\""),
     ];
     members.map(|(key, value)| format!("\"io.modelcontextprotocol/{key}\":{value}")).join(",")

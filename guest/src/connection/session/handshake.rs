@@ -13,7 +13,7 @@ use crate::connection::io::Io;
 use crate::connection::transport::Wire;
 use crate::connection::{jsonrpc, server_requests};
 use crate::json;
-use crate::revisions::{STATEFUL, STATELESS};
+use crate::revisions::{IMPLEMENTATION, STATEFUL, STATELESS};
 use crate::wit::servers::{Era, Settings, Transport};
 
 /// For a request that the server may not know, since some older servers then say nothing at all.
@@ -93,7 +93,7 @@ async fn initialize(peer: &Rc<Peer>, version: &str) -> Result<Value, Failure> {
     let members = format!(
         r#""protocolVersion":"{version}","capabilities":{},"clientInfo":{}"#,
         server_requests::capabilities(&peer.settings),
-        server_requests::CLIENT_INFO
+        IMPLEMENTATION
     );
     let greeting = json::parse(&peer.request(peer.spec("initialize", &members)).await?).unwrap_or_default();
     // A revision that we do not know still has tools/list and tools/call, so it is taken as it is.

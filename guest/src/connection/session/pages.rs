@@ -11,9 +11,8 @@ use crate::connection::failure::Failure;
 use crate::connection::io::Io;
 use crate::connection::jsonrpc::{self, Json};
 use crate::json::{self, Fields};
-use crate::listing::MAX_ITEMS;
+use crate::listing::{MAX_ITEMS, MAX_PAGES};
 
-const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 15 << 20;
 /// The waits before the second and third try after a transient failure.
 const RETRY_MS: [u64; 2] = [100, 400];

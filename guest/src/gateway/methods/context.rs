@@ -9,13 +9,11 @@ use crate::gateway::exchange::{Concern, Exchange};
 use crate::gateway::message::Request;
 use crate::gateway::sink::Reply;
 use crate::gateway::state::State;
+use crate::listing::MAX_PAGES;
 use crate::wit::catalog::Offer;
 use crate::wit::connection::{self, Block, Operation, Outcome, RawRequest, Relay, RelaySubject};
 use crate::wit::gateway::{Completion, Order};
 use crate::{holder, json};
-
-/// As many as a connection reads.
-const MAX_PAGES: usize = 1000;
 
 const MISSED_QUESTION: &str = "The server asked a question, which was declined unseen because another client was \
     using the server too. If this call needed the answer, try it again in a minute.";

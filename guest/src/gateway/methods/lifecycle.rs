@@ -15,7 +15,6 @@ use crate::revisions::{self, STATEFUL};
 use crate::wit::connection::RelaySubject;
 use crate::wit::gateway::Scope;
 
-pub const SERVER_INFO: &str = concat!(r#"{"name":"pi-mcp-wasm","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// For the instructions of a server that has never listed. It may be waiting for an answer, which the client can
 /// give only after the handshake.
 const INSTRUCTIONS_WAIT_MS: u64 = 3000;
@@ -28,7 +27,7 @@ pub async fn initialize(context: &Context<'_>) -> Reply {
     let mut result = description(context).await?;
     let asked = context.request().value("protocolVersion");
     result["protocolVersion"] = STATEFUL.into_iter().find(|ours| asked == *ours).unwrap_or(STATEFUL[0]).into();
-    result["serverInfo"] = json::parse(SERVER_INFO).unwrap_or_default();
+    result["serverInfo"] = json::parse(revisions::IMPLEMENTATION).unwrap_or_default();
     Ok(result.to_string())
 }
 

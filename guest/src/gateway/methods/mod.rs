@@ -15,6 +15,7 @@ use super::sink::Reply;
 use super::state::State;
 use crate::connection::jsonrpc::{self, RpcError};
 use crate::json::{self, Fields};
+use crate::revisions::IMPLEMENTATION;
 
 /// The results that the stateless revision wants cache hints on.
 const CACHEABLE: [&str; 6] =
@@ -47,7 +48,7 @@ pub async fn answer(state: &State, exchange: &Rc<Exchange>) -> Reply {
 /// Adds what a server of an older revision leaves out.
 fn with_stateless_members(result: &str, method: &str) -> String {
     let fields = Fields::of(result);
-    let server_info = format!("{{{}:{}}}", json::quote(&meta_key("serverInfo")), lifecycle::SERVER_INFO);
+    let server_info = format!("{{{}:{}}}", json::quote(&meta_key("serverInfo")), IMPLEMENTATION);
     let mut usual = vec![("resultType", "\"complete\""), ("_meta", &server_info)];
     if CACHEABLE.contains(&method) {
         usual.extend([("ttlMs", "0"), ("cacheScope", "\"private\"")]);
