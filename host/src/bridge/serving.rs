@@ -53,6 +53,8 @@ impl Served {
     async fn offer(&self, waits: bool) -> Result<Offer, Error> {
         if waits {
             self.bridge.discover(self.only.clone().map_or(Servers::Registered, Servers::Server)).await;
+        }
+        if waits && self.only.is_none() {
             self.warn_of_failures().await?;
         }
         Ok(self.bridge.catalog.make_offer(self.only.clone()).await??)
@@ -60,8 +62,7 @@ impl Served {
 
     /// A client sees only that tools are missing, and keeps our stderr as its log.
     async fn warn_of_failures(&self) -> Result<(), Error> {
-        let rows = self.bridge.status().await?.servers.into_iter().filter(|_| self.only.is_none());
-        for row in rows {
+        for row in self.bridge.status().await?.servers {
             if let Some(problem) = row.problem.filter(|_| locked(&self.warned_of).insert(row.name.clone())) {
                 self.bridge.services.embedder.warn(format!("MCP server {}: {problem}", row.name));
             }
@@ -77,8 +78,7 @@ impl Served {
         Completion::Outcome(if is_for_model { output::whole_or_cut(outcome).await } else { outcome })
     }
 
-    async fn use_proxy(&self, input: String) -> Result<Completion, Error> {
-        let input_json = self.bridge.repair_proxy_input(&input).await?;
+    async fn use_proxy(&self, input_json: String) -> Result<Completion, Error> {
         let call = BuiltinCall { tool: BuiltinTool::Proxy, input_json, whole: false, inactive: Vec::new() };
         Ok(match self.bridge.call_builtin(call).await? {
             BuiltinResult::Output(output) => Completion::Outcome(output.into()),
