@@ -113,13 +113,10 @@ async fn answer(server: &str, question: Question) -> Answer {
         Question::Dialog(_) | Question::Access(_) | Question::Approval(_) if !stdin().is_terminal() => {
             return Answer::Declined;
         }
-        // Enter alone denies.
-        Question::Access(choice) | Question::Approval(choice) => {
-            choose(&choice.title, &choice.options, choice.options.len()).await
-        }
+        Question::Access(choice) | Question::Approval(choice) => choose(&choice.title, &choice.options).await,
         Question::Dialog(Dialog::Input(input)) => read_line(&format!("{server} asks: {}", input.title)).await,
         Question::Dialog(Dialog::Choose(choice)) => {
-            choose(&format!("{server} asks: {}", choice.title), &choice.options, 1).await
+            choose(&format!("{server} asks: {}", choice.title), &choice.options).await
         }
         Question::Dialog(Dialog::Visit(visit))
             if confirm(&format!("{server} asks: {}\nOpen {}?", visit.title, visit.url)).await =>
@@ -132,10 +129,22 @@ async fn answer(server: &str, question: Question) -> Answer {
     typed.map_or(Answer::Dismissed, Answer::Text)
 }
 
-/// The options are numbered from 1, and Enter alone picks `usual`.
-async fn choose(title: &str, options: &[String], usual: usize) -> Option<String> {
+/// The options are numbered from 1.
+async fn choose(title: &str, options: &[String]) -> Option<String> {
+    let usual = usual_number(options);
     let list: String = (1..).zip(options).map(|(number, option)| format!("\n  {number}. {option}")).collect();
     let typed = read_line(&format!("{title}{list}\nNumber [{usual}]:")).await?;
     let number = if typed.is_empty() { usual } else { typed.trim().parse().ok()? };
     options.get(number.checked_sub(1)?).cloned()
+}
+
+/// What Enter alone picks. It denies wherever that is an option, since a holder's question comes as its server's own.
+fn usual_number(options: &[String]) -> usize {
+    options.iter().position(|option| option == "Deny").unwrap_or(0) + 1
+}
+
+#[test]
+fn enter_alone_denies_or_else_picks_the_first() {
+    assert_eq!(usual_number(&["Allow for this session", "Always allow", "Deny"].map(str::to_owned)), 3);
+    assert_eq!(usual_number(&["Red", "Green"].map(str::to_owned)), 1);
 }
