@@ -1,5 +1,6 @@
 // Builds everything, and runs the linters and every test.
 import { join } from "node:path";
+import { FASTMCP_RELEASES, installFastmcp } from "../tests/fastmcp/install.mjs";
 import { installPackages, ROOT, run } from "./tools.mjs";
 
 const tool = (path, ...args) => run(process.execPath, [join(ROOT, "node_modules", path), ...args]);
@@ -9,6 +10,7 @@ const forWasm = ["--profile", "component", "--target", "wasm32-wasip2"];
 const strictly = ["--all-targets", "--", "-D", "warnings"];
 
 installPackages();
+for (const release of FASTMCP_RELEASES) installFastmcp(release);
 tool("@biomejs/biome/bin/biome", "ci", "--error-on-warnings");
 tool("typescript/bin/tsc");
 run("cargo", ["fmt", "--all", "--check"]);
@@ -21,4 +23,5 @@ for (const crate of ["bridge", "rogue"]) cargo("clippy", crate, ...forWasm, ...s
 for (const crate of ["confine", "pi-mcp", "prober"]) cargo("clippy", crate, "--release", ...strictly);
 
 for (const crate of ["bridge", "confine", "pi-mcp"]) cargo("test", crate, "--release", "--lib");
+cargo("test", "pi-mcp", "--release", "--bins");
 run(process.execPath, ["--test", "--test-concurrency=1", "--test-reporter=spec", "tests/**/*.test.mjs"]);

@@ -10,3 +10,5 @@ pub const STATEFUL: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024
 pub fn all() -> Vec<&'static str> {
     [&[STATELESS][..], &STATEFUL].concat()
 }
+
+pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";

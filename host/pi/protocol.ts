@@ -241,7 +241,7 @@ export type Relay = {
 };
 
 export type RelaySubject =
-  { CallTool: ToolCall } | { Request: RawRequest } | { UncheckedCall: string } | "Definitions" | "Greeting";
+  { CallTool: ToolCall } | { Request: RawRequest } | { UncheckedCall: UncheckedCall } | "Definitions" | "Greeting";
 
 export type Relayed = { method: string; params_json: string; tag: number | null };
 
@@ -385,6 +385,8 @@ export type ToolRow = {
 };
 
 export type Turn = { from_user: boolean; text: string; images: Array<[string, string]> };
+
+export type UncheckedCall = { tool: string; members_json: string };
 
 export type Update = {
   namespaces: Array<Namespace>;

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::jsonrpc::{self, RpcError};
 use super::withheld;
+use crate::revisions::{STATELESS, TASKS_EXTENSION};
 use crate::wit::connection::Fault;
 use crate::wit::http;
 use crate::wit::servers::Settings;
@@ -40,6 +41,12 @@ pub enum Failure {
     /// The server has failed behind its holder, which has explained it.
     #[error("{message}")]
     Held { message: String },
+    /// The server has said how a task ended, and it has no result.
+    #[error("{0}")]
+    TaskEnded(String),
+    /// Why a task could not be followed to its end.
+    #[error("its task was lost: {0}")]
+    TaskLost(Box<Self>),
     #[error("the server sent {0}")]
     TooLarge(&'static str),
     #[error("{0}")]
@@ -161,6 +168,7 @@ impl Failure {
                 | Self::Cut(_)
                 | Self::TimedOut { .. }
                 | Self::TooLarge(_)
+                | Self::TaskLost(_)
                 | Self::Closed
                 | Self::Status { status: 301..=303 | 408 | 500..=599, .. }
         )
@@ -172,7 +180,8 @@ impl Failure {
             Self::TimedOut { .. } | Self::StillConnecting { .. } => Fault::Timeout,
             Self::Arguments(_) => Fault::Arguments,
             _ if self.data_of(jsonrpc::INVALID_PARAMS).is_some() => Fault::Arguments,
-            Self::Rpc(_) => Fault::Tool,
+            Self::Rpc(_) | Self::TaskEnded(_) => Fault::Tool,
+            Self::TaskLost(cause) if cause.rpc().is_none() => cause.fault(),
             _ => Fault::Unavailable,
         }
     }
@@ -205,6 +214,13 @@ impl Failure {
             }
             Self::TimedOut { .. } => {
                 "If the server needs longer, raise the call's own limit, or \"timeout\" (seconds) in its entry".into()
+            }
+            Self::TaskLost(cause) => return format!("its task was lost: {}", cause.explain(settings)),
+            _ if self
+                .data_of(jsonrpc::MISSING_CAPABILITY)
+                .is_some_and(|it| it.to_string().contains(TASKS_EXTENSION)) =>
+            {
+                format!("Set \"protocol\": \"{STATELESS}\" and \"tasks\": true in its entry")
             }
             Self::TooLarge(_) => "Ask for less at a time".into(),
             Self::Rpc(error) if let Some(advice) = withheld::advice(settings, &error.to_string()) => {

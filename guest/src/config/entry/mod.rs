@@ -139,6 +139,7 @@ impl<'a> Reader<'a> {
             era: era(&keys)?,
             timeout_ms: timeouts.call_ms,
             startup_timeout_ms: timeouts.startup_ms,
+            prefers_tasks: keys.flag(table::TASKS)?.unwrap_or(true),
             idle_ms: lifecycle.idle_ms,
             is_pinned: profile.pin,
             roots,
@@ -288,7 +289,8 @@ fn era(keys: &Keys) -> Result<Era, String> {
     match keys.text(table::PROTOCOL)? {
         Some(revision) if revision.starts_with("2026") => Ok(Era::Stateless),
         Some(revision) if revision.starts_with("20") => Ok(Era::Handshake),
-        None | Some("auto" | "legacy") => Ok(Era::Handshake),
+        Some("legacy") => Ok(Era::Handshake),
+        None | Some("auto") => Ok(Era::Any),
         Some(other) => {
             Err(format!("\"protocol\" must be auto or a revision such as 2026-07-28, not {}", json::quote(other)))
         }
@@ -306,6 +308,7 @@ fn sources_of(values: &[(String, grants::Value)]) -> Vec<(&String, &String)> {
 
 /// A hash of all that decides which tools the server lists.
 fn fingerprint(keys: &Keys, place: &Place, target: &impl std::fmt::Debug) -> String {
-    let settings = [table::TYPE, table::PROTOCOL, table::INHERIT_ENV, table::OAUTH].map(|key| keys.get(key));
+    let settings =
+        [table::TYPE, table::PROTOCOL, table::TASKS, table::INHERIT_ENV, table::OAUTH].map(|key| keys.get(key));
     digest::sha256(format!("{target:?}\n{settings:?}\n{:?}", place.in_project.then_some(&place.path)))
 }

@@ -25,6 +25,7 @@ keys! { SERVER:
     ENABLED = ["enabled"], Flag, Unless(true), "False keeps the entry and starts nothing.";
     DISABLED = ["disabled"], Flag, Unless(false), "True keeps the entry and starts nothing.";
     PROTOCOL = ["protocol", "protocolVersion"], Text, Never, "auto, or 2026-07-28 to skip the handshake of earlier revisions.";
+    TASKS = ["tasks"], Flag, Never, "False runs a call as a task only where its tool requires that.";
     ROOTS = ["roots"], Any(&[TextList, Flag]), Always, "The folders that the server is told to work in, or false for none.";
     PIN = ["pin"], Flag, Unless(false), "Withholds changed instructions and changed or new tools until you accept them.";
 

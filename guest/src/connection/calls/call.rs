@@ -1,14 +1,18 @@
 //! One call on one session.
 
+use std::rc::Rc;
+
 use super::admission::Admissions;
 use crate::connection::content::Content;
 use crate::connection::session::peer::RequestSpec;
 use crate::connection::session::{Session, headers};
+use crate::connection::supervisor::Supervisor;
 use crate::wit::connection::Relay;
 
 /// What an operation works with.
 pub struct Call<'a> {
-    pub session: &'a Session,
+    pub supervisor: &'a Rc<Supervisor>,
+    pub session: &'a Rc<Session>,
     pub whole: bool,
     pub admissions: &'a Admissions,
     pub id: u64,

@@ -6,6 +6,7 @@ mod prompts;
 pub mod queue;
 mod relay;
 mod resources;
+mod tasks;
 mod tools;
 
 use std::rc::Rc;
@@ -42,7 +43,7 @@ pub async fn perform(supervisor: &Rc<Supervisor>, admissions: &Admissions, id: u
             Some(Err(failure)) => break (failure, false),
             None => break (Failure::StillConnecting { after_ms }, false),
         };
-        let call = Call { session: &session, whole: request.whole, admissions, id, timeout_ms, relay };
+        let call = Call { supervisor, session: &session, whole: request.whole, admissions, id, timeout_ms, relay };
         match attempt(&call, &request.operation).await {
             Ok(outcome) => {
                 supervisor.note_answer();

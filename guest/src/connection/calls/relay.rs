@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::call::Call;
-use super::tools;
+use super::{tasks, tools};
 use crate::connection::content;
 use crate::connection::failure::Failure;
 use crate::connection::jsonrpc::{self, RpcError};
-use crate::wit::connection::{Outcome, RawRequest, Relay, RelaySubject};
+use crate::wit::connection::{Outcome, RawRequest, Relay, RelaySubject, UncheckedCall};
 use crate::{json, text};
 
 const METHODS: [&str; 10] = [
@@ -46,8 +46,8 @@ async fn attempt(call: &Call<'_>, relay: &Relay) -> Result<Outcome, Failure> {
     match &relay.subject {
         RelaySubject::CallTool(tool) => tools::call(call, tool).await,
         RelaySubject::Request(request) => forward(call, request, &relay.continuation_json).await,
-        RelaySubject::UncheckedCall(members) => {
-            Ok(content::raw(&call.session.request(call.spec("tools/call", "", members)).await?))
+        RelaySubject::UncheckedCall(UncheckedCall { tool, members_json }) => {
+            Ok(content::raw(&tasks::call_tool(call, tool, call.spec("tools/call", tool, members_json)).await?))
         }
         RelaySubject::Definitions => definitions(call).await,
         RelaySubject::Greeting => Ok(content::raw(&call.session.greeting.to_string())),

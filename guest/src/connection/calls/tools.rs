@@ -1,6 +1,7 @@
 //! Calls a tool.
 
 use super::call::Call;
+use super::tasks;
 use crate::connection::failure::Failure;
 use crate::connection::server_requests::elicitation;
 use crate::connection::session::Session;
@@ -34,7 +35,7 @@ async fn send(call: &Call<'_>, tool: &ToolCall) -> Result<Outcome, Failure> {
     let members = format!("\"name\":{},\"arguments\":{arguments}{continuation}", json::quote(&tool.tool));
     let mut spec = call.spec("tools/call", &tool.tool, &members);
     spec.headers.extend(mirrored);
-    let result = match session.request(spec).await {
+    let result = match tasks::call_tool(call, &tool.tool, spec).await {
         Ok(result) => result,
         Err(failure) if call.relay.is_some() => return Err(failure),
         Err(failure) => return Err(offer_pages(session, failure).await),

@@ -6,9 +6,10 @@ mod sampling;
 
 use serde_json::{Value, json};
 
+use super::failure::Failure;
 use super::io::Io;
 use super::jsonrpc::{self, RpcError};
-use crate::revisions::IMPLEMENTATION;
+use crate::revisions::{IMPLEMENTATION, TASKS_EXTENSION};
 use crate::wit::connection::Relay;
 use crate::wit::dialogs::{Answer, Dialog, Relayed};
 use crate::wit::servers::Settings;
@@ -27,13 +28,33 @@ pub fn capabilities(settings: &Settings) -> &'static str {
 /// The `_meta` members that every request carries under the stateless revision.
 pub fn stateless_meta(settings: &Settings, version: &str, relay: Option<&Relay>) -> String {
     let of_client = relay.and_then(|relay| relay.capabilities_json.as_deref());
+    let mut declared =
+        json::parse(of_client.unwrap_or(capabilities(settings))).filter(Value::is_object).unwrap_or(json!({}));
+    // We follow a task ourselves, whatever a client of ours can do. The server decides whether to make one, so it
+    // cannot be asked for only where it is required.
+    let mut extensions = declared["extensions"].as_object().cloned().unwrap_or_default();
+    extensions.shift_remove(TASKS_EXTENSION);
+    extensions.extend(settings.prefers_tasks.then(|| (TASKS_EXTENSION.to_owned(), json!({}))));
+    declared["extensions"] = extensions.into();
     let members = [
         ("protocolVersion", &*json::quote(version)),
-        ("clientCapabilities", of_client.unwrap_or(capabilities(settings))),
+        ("clientCapabilities", &declared.to_string()),
         ("clientInfo", IMPLEMENTATION),
         ("logLevel", "\"info\""),
     ];
     members.map(|(key, value)| format!("\"io.modelcontextprotocol/{key}\":{value}")).join(",")
+}
+
+/// One of the `inputRequests` of a result or a task.
+pub async fn answer_input(
+    io: &Io,
+    settings: &Settings,
+    request: &Value,
+    relay: Option<&Relay>,
+) -> Result<Value, Failure> {
+    let method = request["method"].as_str().unwrap_or("");
+    let answered = answer(io, settings, method, &request["params"], relay.map(|relay| relay.tag)).await;
+    answered.map_err(|error| Failure::Protocol(format!("the server asked for input: {}", error.message)))
 }
 
 /// `tag` is that of the relayed call which the request is part of, if that is known.

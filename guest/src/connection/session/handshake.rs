@@ -26,20 +26,20 @@ pub struct Opened {
     pub greeting: Value,
 }
 
-pub async fn open(io: &Rc<Io>, settings: &Rc<Settings>) -> Result<Opened, Failure> {
+pub async fn open(io: &Rc<Io>, settings: &Rc<Settings>, era: Era) -> Result<Opened, Failure> {
     let attempt = async |transport, stateless| {
         let (peer, changes) = Peer::open(io, settings, transport).await?;
         let greeting = if stateless { discover(&peer).await? } else { negotiate(&peer).await? };
         Ok::<_, Failure>(Opened { peer, changes, greeting })
     };
-    match settings.era {
+    match era {
         Era::Stateless => return attempt(settings.transport, true).await,
         Era::LikelyStateless => match attempt(settings.transport, true).await {
             Err(failure)
                 if is_refusal(&failure) || matches!(failure, Failure::Exited { .. } | Failure::TimedOut { .. }) => {}
             outcome => return outcome,
         },
-        Era::Handshake => {}
+        Era::Any | Era::Handshake => {}
     }
     // `initialize` goes first, because some older servers die on a request that they do not know.
     let failure = match attempt(settings.transport, false).await {

@@ -4,12 +4,14 @@ mod handshake;
 pub mod headers;
 pub mod hold;
 mod listing;
-mod notices;
+pub mod notices;
 pub mod pages;
 pub mod peer;
 mod plan;
 mod revision;
 mod rounds;
+mod task_support;
+pub mod watches;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -22,7 +24,7 @@ use serde_json::{Map, Value};
 
 use self::handshake::Opened;
 use self::listing::Definitions;
-use self::peer::{Change, Peer, RequestSpec};
+use self::peer::{Answered, Change, Peer, RequestSpec};
 use self::plan::Plan;
 use self::rounds::Rounds;
 use super::failure::Failure;
@@ -32,8 +34,8 @@ use super::transport::Wire;
 use crate::executor::race;
 use crate::json;
 use crate::wit::connection::Action;
-use crate::wit::reports::Report;
-use crate::wit::servers::Settings;
+use crate::wit::reports::{Listing, Report};
+use crate::wit::servers::{Era, Settings};
 
 /// A storm of change notifications costs one listing in this time, doubling while the storm lasts.
 const RELIST_PAUSE_MS: std::ops::RangeInclusive<u64> = 250..=8000;
@@ -59,38 +61,53 @@ impl Session {
         io: &Rc<Io>,
         settings: &Rc<Settings>,
     ) -> Result<(Rc<Self>, impl Future<Output = Failure> + use<>), Failure> {
+        let (mut session, mut listing, mut running) = Self::open_in(io, settings, settings.era).await?;
+        if settings.era == Era::Any && session.needs_stateless_for_tasks() {
+            // A stdio server keeps to the era of its first request, so this takes a new process.
+            session.peer.end(Failure::Closed);
+            (session, listing, running) = Self::open_in(io, settings, Era::LikelyStateless).await?;
+        }
+        io.act(Action::Report(Report::Listing(listing)));
+        Ok((session, running))
+    }
+
+    async fn open_in(
+        io: &Rc<Io>,
+        settings: &Rc<Settings>,
+        era: Era,
+    ) -> Result<(Rc<Self>, Listing, impl Future<Output = Failure> + use<>), Failure> {
         let Opened { peer, changes, greeting } =
-            pages::retrying(io, async || handshake::open(io, settings).await).await?;
+            pages::retrying(io, async || handshake::open(io, settings, era).await).await?;
         let (listing_id, tools, prompts, plans) = Default::default();
         let session = Rc::new(Self { peer, greeting, listing_id, tools, prompts, plans });
         // Listening starts before listing, so that no change falls between the two.
         let (opening, opened) = oneshot::channel();
         let listener = io.spawn(session.clone().listen(opening));
-        session.relist().await?;
+        let listing = session.list().await?;
         io.within(STREAM_WAIT_MS, opened).await;
         let running = session.clone().follow(changes).map(move |failure| {
             drop(listener);
             failure
         });
-        Ok((session, running))
+        Ok((session, listing, running))
     }
 
-    pub async fn relist(&self) -> Result<(), Failure> {
+    async fn list(&self) -> Result<Listing, Failure> {
         let lists = listing::read(&self.peer, &self.greeting, &self.tools).await?;
         self.tools.replace(lists.tools);
         self.prompts.replace(lists.prompts);
         self.plans.take();
         self.listing_id.set(lists.report.id);
-        self.peer.io.act(Action::Report(Report::Listing(lists.report)));
-        Ok(())
+        Ok(lists.report)
     }
 
     /// Lists again; on a failure the old lists stay.
     pub async fn refresh(&self) -> Result<(), Failure> {
-        match self.relist().await {
-            Err(failure) => Err(self.diagnose(failure).await),
-            done => done,
+        match self.list().await {
+            Ok(listing) => self.peer.io.act(Action::Report(Report::Listing(listing))),
+            Err(failure) => return Err(self.diagnose(failure).await),
         }
+        Ok(())
     }
 
     pub fn plan(&self, tool: &str) -> Option<Rc<Plan>> {
@@ -188,19 +205,23 @@ impl Session {
         }
     }
 
-    /// Sends a request, and sends it again with the input that the server asks for, as often as it asks.
     pub async fn request(&self, spec: RequestSpec<'_>) -> Result<Json, Failure> {
+        Ok(self.send(spec).await?.result)
+    }
+
+    /// Sends a request, and sends it again with the input that the server asks for, as often as it asks.
+    pub async fn send(&self, spec: RequestSpec<'_>) -> Result<Answered, Failure> {
         let mut rounds = Rounds::new(&self.peer, &spec);
         let mut continued: Option<String> = None;
         loop {
             let members = continued.as_deref().unwrap_or(spec.members);
-            let result = match self.peer.request(RequestSpec { members, headers: spec.headers.clone(), ..spec }).await {
-                Ok(result) => result,
+            let answered = match self.peer.send(RequestSpec { members, headers: spec.headers.clone(), ..spec }).await {
+                Ok(answered) => answered,
                 Err(failure) => return Err(self.diagnose(failure).await),
             };
-            match rounds.after(&result).await? {
+            match rounds.after(&answered.result).await? {
                 Some(more) => continued = Some(format!("{}{more}", spec.members)),
-                None => return Ok(result),
+                None => return Ok(answered),
             }
         }
     }

@@ -29,16 +29,23 @@ pub fn relay(io: &Io, settings: &Settings, method: &str, params: &Value) {
 }
 
 pub fn progress(settings: &Settings, params: &Value) -> String {
-    let total = params.get("total").filter(|total| total.is_number());
-    let message = params["message"].as_str();
-    if settings.relays {
-        let mut members = json!({ "progress": params["progress"].as_number() });
-        total.iter().for_each(|total| members["total"] = (*total).clone());
-        message.iter().for_each(|message| members["message"] = text::line(message, MAX_PROGRESS_CHARS).into());
-        return members.to_string();
+    if !settings.relays {
+        return progress_text(params);
     }
-    let total = total.map(|total| format!("/{total}")).unwrap_or_default();
-    text::line(&format!("{} ({}{total})", message.unwrap_or("Progress"), params["progress"]), MAX_PROGRESS_CHARS)
+    let mut members = json!({ "progress": params["progress"].as_number() });
+    if params["total"].is_number() {
+        members["total"] = params["total"].clone();
+    }
+    if let Some(message) = params["message"].as_str() {
+        members["message"] = text::line(message, MAX_PROGRESS_CHARS).into();
+    }
+    members.to_string()
+}
+
+pub fn progress_text(params: &Value) -> String {
+    let message = params["message"].as_str().unwrap_or("Progress");
+    let total = params["total"].as_number().map(|total| format!("/{total}")).unwrap_or_default();
+    text::line(&format!("{message} ({}{total})", params["progress"]), MAX_PROGRESS_CHARS)
 }
 
 pub fn log_entry(params: &Value) -> String {

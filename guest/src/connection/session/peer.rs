@@ -10,6 +10,7 @@ use futures::{StreamExt, future};
 use serde_json::{Value, json};
 
 use super::revision::Revision;
+use super::watches::Watches;
 use super::{headers, hold, notices};
 use crate::connection::failure::Failure;
 use crate::connection::io::Io;
@@ -24,7 +25,7 @@ use crate::wit::connection::{Action, Relay};
 use crate::wit::servers::{Settings, Transport};
 
 /// Progress holds off a timeout, but not for ever.
-const MAX_REQUEST_MS: u64 = 24 * 3600 * 1000;
+pub const MAX_REQUEST_MS: u64 = 24 * 3600 * 1000;
 /// Progress is shown at most this often.
 const PROGRESS_INTERVAL_MS: u64 = 100;
 /// Requests from the server that may be open at once.
@@ -56,11 +57,18 @@ pub struct RequestSpec<'a> {
     pub relay: Option<&'a Relay>,
 }
 
+pub struct Answered {
+    /// The request's, which is also its progress token.
+    pub id: u64,
+    pub result: Json,
+}
+
 pub struct Peer {
     pub io: Rc<Io>,
     pub settings: Rc<Settings>,
     pub wire: Wire,
     pub revision: RefCell<Revision>,
+    pub watches: Watches,
     inbox: Inbox,
     last_id: Cell<u64>,
     pending: RefCell<BTreeMap<u64, UnboundedSender<Note>>>,
@@ -89,6 +97,7 @@ impl Peer {
             settings: settings.clone(),
             wire: wire.ok_or(Failure::TimedOut { after_ms })?.inspect_err(|failure| hold::note(io, failure))?,
             revision: RefCell::new(Revision::Unsettled),
+            watches: Watches::default(),
             inbox,
             last_id: Cell::default(),
             pending: RefCell::default(),
@@ -121,14 +130,17 @@ impl Peer {
         }
     }
 
-    /// Dropping the future cancels the request.
     pub async fn request(self: &Rc<Self>, spec: RequestSpec<'_>) -> Result<Json, Failure> {
+        Ok(self.send(spec).await?.result)
+    }
+
+    /// Dropping the future cancels the request.
+    pub async fn send(self: &Rc<Self>, spec: RequestSpec<'_>) -> Result<Answered, Failure> {
         hold::wait(&self.io).await?;
         if let Some(failure) = self.ended.borrow().clone() {
             return Err(failure);
         }
-        self.last_id.update(|id| id + 1);
-        let id = self.last_id.get();
+        let id = self.next_id();
         let (sender, notes) = mpsc::unbounded();
         self.pending.borrow_mut().insert(id, sender);
         scopeguard::defer! { self.abandon(id, spec.method); }
@@ -141,7 +153,34 @@ impl Peer {
             }
             future::pending().await
         };
-        race(self.await_answer(notes, &spec), delivery).await
+        Ok(Answered { id, result: race(self.await_answer(notes, &spec), delivery).await? })
+    }
+
+    /// For a request whose answer nobody needs. It goes out even if the session is closed next.
+    pub fn send_unawaited(self: &Rc<Self>, spec: &RequestSpec) {
+        let message = self.outgoing(self.next_id(), spec);
+        let peer = self.clone();
+        self.io.detach(async move {
+            peer.io.within(peer.settings.startup_timeout_ms.into(), peer.wire.send(message)).await;
+        });
+    }
+
+    fn next_id(&self) -> u64 {
+        self.last_id.update(|id| id + 1);
+        self.last_id.get()
+    }
+
+    /// Stops passing on notifications about this call's task.
+    pub fn unwatch(&self, call: u64) {
+        self.watches.remove(call);
+        self.withdraw_orphaned_questions();
+    }
+
+    /// Once nothing is open, no question of the server's can be about anything.
+    fn withdraw_orphaned_questions(&self) {
+        if self.pending.borrow().is_empty() && self.watches.is_empty() {
+            self.asks.take();
+        }
     }
 
     fn outgoing(&self, id: u64, spec: &RequestSpec) -> Outgoing {
@@ -188,9 +227,7 @@ impl Peer {
         if self.pending.borrow_mut().remove(&id).is_none() {
             return;
         }
-        if self.pending.borrow().is_empty() {
-            self.asks.take();
-        }
+        self.withdraw_orphaned_questions();
         // Under the stateless revision, closing the response is the cancellation.
         let closing_says_it = self.is_stateless() && !matches!(self.wire, Wire::Stdio(_));
         if method != "initialize" && !closing_says_it {
@@ -296,13 +333,13 @@ impl Peer {
         notices::relay(&self.io, &self.settings, method, params);
         match method {
             "notifications/progress" => {
-                let pending = self.pending.borrow();
-                if let Some(sender) =
-                    jsonrpc::our_id(json::field(params, "progressToken")).and_then(|id| pending.get(&id))
-                {
+                let Some(token) = jsonrpc::our_id(json::field(params, "progressToken")) else { return };
+                if let Some(sender) = self.pending.borrow().get(&token) {
                     let _ = sender.unbounded_send(Note::Progress(Some(notices::progress(&self.settings, params))));
                 }
+                self.watches.note_progress(token, params);
             }
+            "notifications/tasks/status" | "notifications/tasks" => self.watches.note_status(params),
             "notifications/cancelled" if self.is_stateless() => {
                 self.settle(
                     jsonrpc::our_id(json::field(params, "requestId")).or(Some(0)),

@@ -27,6 +27,7 @@ struct Round<'a> {
 
 pub struct Rounds<'a> {
     peer: &'a Peer,
+    method: &'static str,
     timeout_ms: u64,
     relay: Option<&'a Relay>,
     input_rounds: usize,
@@ -39,6 +40,7 @@ impl<'a> Rounds<'a> {
     pub fn new(peer: &'a Peer, spec: &RequestSpec<'a>) -> Self {
         Self {
             peer,
+            method: spec.method,
             timeout_ms: spec.timeout_ms,
             relay: spec.relay,
             input_rounds: 0,
@@ -57,6 +59,7 @@ impl<'a> Rounds<'a> {
         let Some(round) = round else { return Ok(None) };
         match round.result_type.as_deref() {
             None | Some("complete") => return Ok(None),
+            Some("task") if self.method == "tools/call" => return Ok(None),
             Some("input_required") => {}
             Some(kind) => {
                 let kind = json::quote(kind);
@@ -81,16 +84,8 @@ impl<'a> Rounds<'a> {
         }
         let mut responses = Map::new();
         for (key, request) in requests {
-            let method = request["method"].as_str().unwrap_or("");
-            let response = server_requests::answer(
-                &self.peer.io,
-                &self.peer.settings,
-                method,
-                &request["params"],
-                self.relay.map(|it| it.tag),
-            )
-            .await
-            .map_err(|error| Failure::Protocol(format!("the server asked for input: {}", error.message)))?;
+            let response =
+                server_requests::answer_input(&self.peer.io, &self.peer.settings, &request, self.relay).await?;
             responses.insert(key, response);
         }
         self.since = self.peer.io.now();

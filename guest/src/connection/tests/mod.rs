@@ -10,9 +10,10 @@ fn settings(transport: Transport) -> Settings {
     Settings {
         name: "s".into(),
         transport,
-        era: Era::Handshake,
+        era: Era::Any,
         timeout_ms: 60_000,
         startup_timeout_ms: 60_000,
+        prefers_tasks: true,
         idle_ms: None,
         is_pinned: false,
         roots: None,

@@ -9,7 +9,7 @@ use super::context::{self, Context};
 use crate::connection::jsonrpc::{self, RpcError};
 use crate::gateway::exchange::Concern;
 use crate::gateway::sink::Reply;
-use crate::wit::connection::{Block, Fault, Outcome, Preparation, RelaySubject, ToolCall};
+use crate::wit::connection::{Block, Fault, Outcome, Preparation, RelaySubject, ToolCall, UncheckedCall};
 use crate::wit::gateway::{Completion, Order, Scope};
 use crate::wit::registration::{Behaviour, Hints, Tool};
 use crate::{holder, json};
@@ -74,8 +74,9 @@ pub async fn call(context: &Context<'_>) -> Reply {
             outcome
         }
         Scope::Held(server) => {
-            let members = request.members(&["name", "arguments"]).split_off(1);
-            let outcome = context.relay(server, RelaySubject::UncheckedCall(members), None).await;
+            let members_json = request.members(&["name", "arguments"]).split_off(1);
+            let call = UncheckedCall { tool: name, members_json };
+            let outcome = context.relay(server, RelaySubject::UncheckedCall(call), None).await;
             let notes = outcome.notes.clone();
             return Ok(with_notes_in_meta(context.reply(outcome)?, &notes));
         }

@@ -205,7 +205,7 @@ impl Driver {
 
     async fn instantiate(&mut self) -> wasmtime::Result<Box<Running>> {
         let mut settings = self.grant.config.settings.clone();
-        if settings.era == Era::Handshake && self.expects_stateless {
+        if settings.era == Era::Any && self.expects_stateless {
             settings.era = Era::LikelyStateless;
         }
         let access = Access::Connection(self.grant.diagnostics.clone());

@@ -1,0 +1,35 @@
+//! Tool calls that run as tasks, in the form of revision 2025-11-25 and in that of the `tasks` extension.
+//!
+//! To its caller a task is an ordinary call: it has progress, questions and a result, and dropping it cancels it.
+
+mod display;
+mod follower;
+mod snapshot;
+
+use self::follower::Follower;
+use self::snapshot::Snapshot;
+use super::call::Call;
+use crate::connection::failure::Failure;
+use crate::connection::jsonrpc::Json;
+use crate::connection::session::peer::{MAX_REQUEST_MS, RequestSpec};
+use crate::json::Fields;
+
+/// Sends `tools/call`, and gives the tool's result, whether it comes at once or from a task.
+pub async fn call_tool(call: &Call<'_>, tool: &str, spec: RequestSpec<'_>) -> Result<Json, Failure> {
+    let session = call.session;
+    let asks_for_task = session.asks_for_task(tool);
+    // Some servers drop a task when its time to live is up, finished or not.
+    let augmented = asks_for_task.then(|| format!("{},\"task\":{{\"ttl\":{MAX_REQUEST_MS}}}", spec.members));
+    let answered = session.send(RequestSpec { members: augmented.as_deref().unwrap_or(spec.members), ..spec }).await?;
+    let result = answered.result;
+    let fields = || Fields::of(result.outline());
+    let created = if asks_for_task {
+        fields().raw("task").map(|task| result.part(task))
+    } else {
+        (session.peer.is_stateless() && fields().value("resultType") == "task").then(|| result.clone())
+    };
+    match created {
+        Some(task) => Follower::new(call, &Snapshot::read(task), answered.id)?.follow().await,
+        None => Ok(result),
+    }
+}
