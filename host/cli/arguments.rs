@@ -10,6 +10,7 @@ Examples:
   pi-mcp add files -- npx -y @modelcontextprotocol/server-filesystem .
   pi-mcp search read a file
   pi-mcp call files.read_text_file path=README.md
+  pi-mcp files.list_directory path=. --output json
   pi-mcp list --http-url https://example.com/mcp
 
 Servers come from ~/.pi/mcp.json, pi's and MCPorter's files, and the project's own once you trust them.
@@ -46,6 +47,17 @@ pub struct Cli {
     /// Use another build of bridge.wasm (also PI_MCP_COMPONENT)
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     pub component: Option<PathBuf>,
+}
+
+impl Cli {
+    pub fn prints_json(&self) -> bool {
+        match self.command {
+            Command::Call(Call { output, .. }) | Command::Resource { output, .. } => {
+                self.json || output != Format::Text
+            }
+            _ => self.json,
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -88,6 +100,7 @@ pub enum Command {
     #[command(after_help = CALL_HELP)]
     Call(Call),
     /// List a server's resources, or read one
+    #[command(alias = "resources")]
     Resource {
         /// A server's name or URL
         server: Option<String>,
@@ -182,10 +195,27 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Call {
-    /// server.tool; with --stdio or --http-url, the tool alone
-    pub selector: String,
-    #[arg(value_name = "ARGUMENT", allow_hyphen_values = true)]
+    /// server.tool, or the server and the tool; then the tool's arguments. With --stdio or --http-url, the tool alone
+    #[arg(value_name = "TOOL_AND_ARGUMENTS", allow_hyphen_values = true)]
     pub words: Vec<String>,
+    /// The server, in place of the first word
+    #[arg(long, value_name = "NAME")]
+    pub server: Option<String>,
+    /// The tool, in place of its word
+    #[arg(long, value_name = "NAME")]
+    pub tool: Option<String>,
+    /// Where the schema leaves a value's type open, keep a number as text
+    #[arg(long)]
+    pub raw_strings: bool,
+    /// The same for every value
+    #[arg(long)]
+    pub no_coerce: bool,
+    /// Write the result's images into this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub save_images: Option<PathBuf>,
+    /// Accepted for scripts written for MCPorter: a call never opens a browser
+    #[arg(long, hide = true)]
+    pub no_oauth: bool,
     /// Arguments as a JSON object, or - to read one from stdin
     #[arg(long, value_name = "JSON")]
     pub args: Option<String>,
@@ -288,7 +318,7 @@ pub enum Format {
     /// What the model would read, uncut
     #[value(alias = "markdown")]
     Text,
-    /// The structured content, or else the text as JSON
+    /// The structured content, else the text if it is JSON, else the whole result
     Json,
     /// The whole MCP result
     Raw,

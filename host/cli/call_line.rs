@@ -13,20 +13,55 @@ const AD_HOC_OPTIONS: [&str; 6] = ["env", "header", "cwd", "server-name", "stdio
 
 /// Reads the command line. For `call`, the options are first moved before the arguments, because clap would take
 /// everything after the first argument for more.
-pub fn parse(mut words: Vec<OsString>) -> Cli {
-    let Some(at) = words.iter().position(|word| word == "call") else { return Cli::parse_from(words) };
+pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
     let mut grammar = Cli::command();
     grammar.build();
-    let is_subcommand = |word: &OsString| grammar.find_subcommand(word).is_some();
-    let Some(call) = grammar.find_subcommand("call").filter(|_| !words[1..at].iter().any(is_subcommand)) else {
-        return Cli::parse_from(words);
+    let Some(at) = command_position(&grammar, &words) else { return Cli::try_parse_from(words) };
+    if let Some(command) = implied_command(&words[at].to_string_lossy()) {
+        words.insert(at, command.into());
+    }
+    let Some(call) = grammar.find_subcommand("call").filter(|_| words[at] == "call") else {
+        return Cli::try_parse_from(words);
     };
     let sorted = sort(call, words.split_off(at + 1));
-    let mut cli = Cli::parse_from([words, sorted.options, vec!["--".into()], sorted.arguments].concat());
+    let mut cli = Cli::try_parse_from([words, sorted.options, vec!["--".into()], sorted.arguments].concat())?;
     if let Command::Call(call) = &mut cli.command {
         call.trailing_options = sorted.trailing_options;
     }
-    cli
+    Ok(cli)
+}
+
+/// For a command line that cannot be parsed.
+pub fn asks_for_json(words: &[OsString]) -> bool {
+    let words: Vec<_> = words.iter().take_while(|word| *word != "--").map(|word| word.to_string_lossy()).collect();
+    let line = format!("{} ", words.join(" ").replace('=', " "));
+    [" --json ", " --output json ", " --output raw "].iter().any(|option| line.contains(option))
+}
+
+/// That of the first word which is neither a global option nor its value.
+fn command_position(grammar: &clap::Command, words: &[OsString]) -> Option<usize> {
+    let takes_value = |word: &str| {
+        let option = grammar.get_arguments().find(|option| option.get_long() == word.strip_prefix("--"));
+        option.is_some_and(|option| option.get_action().takes_values())
+    };
+    let mut at = 1;
+    loop {
+        let word = words.get(at)?.to_string_lossy();
+        if !word.starts_with('-') {
+            return Some(at);
+        }
+        at += if takes_value(&word) { 2 } else { 1 };
+    }
+}
+
+/// As in MCPorter, `server.tool` alone is a call, and a URL without a tool is listed.
+fn implied_command(word: &str) -> Option<&'static str> {
+    let names_tool = |text: &str| text.contains(['.', '(']);
+    match word.split_once("://") {
+        Some((_, address)) if address.split_once('/').is_some_and(|(_, path)| names_tool(path)) => Some("call"),
+        Some(_) => Some("list"),
+        None => names_tool(word).then_some("call"),
+    }
 }
 
 #[derive(Default)]
@@ -35,6 +70,17 @@ struct Sorted {
     /// The selector, and the tool's arguments.
     arguments: Vec<OsString>,
     trailing_options: Vec<ShellOption>,
+    /// Which of `--server` and `--tool` have been given.
+    naming_options: Vec<String>,
+}
+
+impl Sorted {
+    /// Whether the words so far say which tool is meant, so that `--server` and `--tool` can only be its parameters.
+    fn names_tool(&self, is_ad_hoc: bool) -> bool {
+        let is_whole = |word: &OsString| word.to_string_lossy().contains(['.', '(']);
+        self.arguments.first().is_some_and(is_whole)
+            || usize::from(is_ad_hoc) + self.naming_options.len() + self.arguments.len() >= 2
+    }
 }
 
 fn sort(call: &clap::Command, words: Vec<OsString>) -> Sorted {
@@ -58,8 +104,15 @@ fn sort(call: &clap::Command, words: Vec<OsString>) -> Sorted {
             continue;
         };
         let value = attached.or(next.filter(|_| option.get_action().takes_values())).map(str::to_owned);
-        if let Some(selector) = sorted.arguments.first() {
-            let is_ad_hoc = is_ad_hoc || selector.to_string_lossy().contains("://");
+        if ["server", "tool"].contains(&long) {
+            if sorted.names_tool(is_ad_hoc) || (is_ad_hoc && long == "server") {
+                sorted.arguments.push(word);
+                continue;
+            }
+            sorted.naming_options.push(long.to_owned());
+        } else if !sorted.arguments.is_empty() || sorted.naming_options.iter().any(|option| option == "tool") {
+            let is_ad_hoc =
+                is_ad_hoc || sorted.arguments.first().is_some_and(|it| it.to_string_lossy().contains("://"));
             let is_help_with_value = long == "help" && next.is_some_and(|next| !next.starts_with('-'));
             if is_help_with_value || !could_be_ours(option, value.as_deref(), is_ad_hoc) {
                 sorted.arguments.push(word);

@@ -2,6 +2,7 @@
 
 use pi_mcp::Error;
 use pi_mcp::wit::refusals::RefusalKind;
+use serde_json::{Value, json};
 
 /// The exit statuses, as `--help` lists them.
 pub const FAILED: u8 = 1;
@@ -14,11 +15,32 @@ pub const INTERRUPTED: u8 = 130;
 pub struct Failure {
     pub code: u8,
     pub message: String,
+    /// The server and the tool of a call.
+    pub tool: Option<(String, String)>,
 }
 
 impl Failure {
+    pub fn new(code: u8, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), tool: None }
+    }
+
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { code: USAGE, message: message.into() }
+        Self::new(USAGE, message)
+    }
+
+    /// It has the members of MCPorter's errors, which scripts read.
+    pub fn to_json(&self) -> Value {
+        let kind = match self.code {
+            SIGN_IN => "auth",
+            UNAVAILABLE | TIMEOUT => "offline",
+            _ => "other",
+        };
+        let mut json = json!({ "error": self.message, "status": self.code, "issue": { "kind": kind } });
+        if let Some((server, tool)) = &self.tool {
+            json["server"] = json!(server);
+            json["tool"] = json!(tool);
+        }
+        json
     }
 }
 
@@ -29,7 +51,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
             Some(Error::Refused(refusal)) => status_of(refusal.kind),
             _ => FAILED,
         };
-        Self { code, message: format!("{error:#}") }
+        Self::new(code, format!("{error:#}"))
     }
 }
 

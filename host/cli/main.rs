@@ -10,16 +10,25 @@ mod signals;
 mod streams;
 mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 use pi_mcp::Options;
 
 use self::arguments::{Cli, Command};
+use self::failure::Failure;
 
 fn main() -> ExitCode {
-    let cli = call_line::parse(std::env::args_os().collect());
-    let json = cli.json;
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let cli = match call_line::parse(words.clone()) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && call_line::asks_for_json(&words) => {
+            return terminal::fail(&Failure::usage(error.to_string().trim_start_matches("error: ").trim_end()), true);
+        }
+        Err(error) => error.exit(),
+    };
+    let json = cli.prints_json();
     // One thread: a call then crosses no other on its way, and a busy instance yields to the rest.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -31,7 +40,7 @@ fn main() -> ExitCode {
     if terminal::OUTPUT_LOST.load(std::sync::atomic::Ordering::Relaxed) { ExitCode::FAILURE } else { code }
 }
 
-async fn run(cli: Cli) -> Result<ExitCode, failure::Failure> {
+async fn run(cli: Cli) -> Result<ExitCode, Failure> {
     let program = std::env::current_exe().and_then(std::fs::canonicalize)?;
     let installed =
         || program.ancestors().skip(1).take(2).map(|folder| folder.join("bridge.wasm")).find(|path| path.exists());

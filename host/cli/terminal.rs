@@ -61,7 +61,7 @@ pub fn progress(text: &str) {
 
 pub fn fail(failure: &Failure, json: bool) -> ExitCode {
     if json {
-        print(&serde_json::json!({ "error": failure.message }).to_string());
+        print(&failure.to_json().to_string());
     }
     remark(&format!("pi-mcp: {}", failure.message));
     ExitCode::from(failure.code)

@@ -50,5 +50,5 @@ test("a note on escapes stays out of the output, and JSON has the characters", a
   const { stdout, stderr } = await call("s.raw");
   assert.equal(stdout, "a\\u0000b\n");
   holds(stderr, "Control characters");
-  assert.equal(JSON.parse((await call("s.raw --output json")).stdout), "a\0b");
+  assert.deepEqual(JSON.parse((await call("s.raw --output json")).stdout), say("a\0b"));
 });

@@ -76,7 +76,7 @@ test("each kind of failure has its exit status", async (t) => {
     [["s.refuse"], 1, "no such row"],
     [["s.craete"], 2, "s.create"],
     [["s.create", "a", "1", "extra"], 2, "too many"],
-    [["s.create", "--raw-strings", "a"], 2, "no parameter raw-strings"],
+    [["s.create", "--verbose", "a"], 2, "no parameter verbose"],
     [["locked.echo"], 3, "pi-mcp auth locked"],
     [["gone.echo"], 4, "no-such-program"],
     [["s.hang", "--timeout", "200"], 5, "0.2 s"],

@@ -8,13 +8,14 @@ use serde_json::{Map, Value};
 
 use super::fit;
 use super::rule::Parameters;
-use crate::wit::connection::{CommandLine, ShellOption};
+use crate::wit::connection::{CommandLine, Guessing, ShellOption};
 use crate::{json, schema, text};
 
 const SIGNATURE_PARAMETERS: usize = 20;
 
 struct Reader<'a> {
     parameters: &'a Parameters,
+    guessing: Guessing,
     arguments: Map<String, Value>,
     /// The parameters that a word has named.
     named: BTreeSet<String>,
@@ -32,7 +33,8 @@ pub fn read(
     parameters: &Parameters,
     arguments: Map<String, Value>,
 ) -> Result<Map<String, Value>, String> {
-    let mut reader = Reader { parameters, arguments, named: BTreeSet::new(), positionals: Vec::new() };
+    let mut reader =
+        Reader { parameters, guessing: typed.guessing, arguments, named: BTreeSet::new(), positionals: Vec::new() };
     let mut words = typed.words.iter().map(String::as_str).peekable();
     while let Some(word) = words.next() {
         reader.read_word(word, &mut words)?;
@@ -128,7 +130,7 @@ impl<'a> Reader<'a> {
         let property = self.property(name);
         let would_fit = |text: &String| match json::parse(text) {
             Some(object @ Value::Object(_)) => fit::fits(&object, property),
-            _ => typed(text, property).is_ok_and(|value| fit::fits(&value, property)),
+            _ => typed(text, property, self.guessing).is_ok_and(|value| fit::fits(&value, property)),
         };
         if !option.value.as_ref().is_none_or(would_fit) {
             return Ok(());
@@ -143,7 +145,9 @@ impl<'a> Reader<'a> {
     /// A list grows with each word that names it.
     fn assign(&mut self, name: &str, given: Given) -> Result<(), String> {
         let value = match given {
-            Given::Text(text) => typed(text, self.property(name)).map_err(|why| format!("{name}: {why}"))?,
+            Given::Text(text) => {
+                typed(text, self.property(name), self.guessing).map_err(|why| format!("{name}: {why}"))?
+            }
             Given::Json(value) => value,
         };
         if self.named.insert(name.to_owned()) {
@@ -178,38 +182,40 @@ fn is_name(key: &str) -> bool {
 }
 
 /// Text where the parameter takes text, so that `007` and `true` stay as typed; else JSON if it is.
-fn typed(text: &str, property: &Value) -> Result<Value, String> {
+fn typed(text: &str, property: &Value, guessing: Guessing) -> Result<Value, String> {
     let types = fit::type_names(property);
     match json::parse(text) {
         Some(list @ Value::Array(_)) if types.contains(&"array") => Ok(list),
         Some(object @ Value::Object(_)) if types.contains(&"object") => Ok(object),
         _ if types.contains(&"string") => Ok(text.into()),
         Some(Value::Null) if types.contains(&"null") => Ok(Value::Null),
-        parsed if types.contains(&"array") => list(text, parsed.is_some(), property),
+        parsed if types.contains(&"array") => list(text, parsed.is_some(), property, guessing),
         _ if fit::is_admitted(&text.into(), property)
             && fit::forms(property).iter().any(|it| it["enum"].is_array()) =>
         {
             Ok(text.into())
         }
+        Some(Value::Number(_)) if types.is_empty() && guessing == Guessing::NoNumbers => Ok(text.into()),
+        _ if types.is_empty() && guessing == Guessing::None => Ok(text.into()),
         parsed => Ok(parsed.unwrap_or_else(|| text.into())),
     }
 }
 
 /// A list from text that is not a JSON list: one item, or several where a comma cannot be part of one.
-fn list(text: &str, is_json: bool, property: &Value) -> Result<Value, String> {
+fn list(text: &str, is_json: bool, property: &Value, guessing: Guessing) -> Result<Value, String> {
     let items = fit::forms(property).into_iter().find_map(|form| form.get("items")).unwrap_or(&Value::Null);
     if text.is_empty() || (text.starts_with('[') && !is_json) {
         return Err(r#"write the list as JSON, such as '["a","b"]'"#.into());
     }
     if is_json || !text.contains(',') {
-        return Ok(vec![typed(text, items)?].into());
+        return Ok(vec![typed(text, items, guessing)?].into());
     }
     if fit::is_admitted(&text.into(), items) {
         return Err(
             r#"a comma may part two items or be in one. Name it once per item, or write JSON: '["a","b"]'"#.into()
         );
     }
-    text.split(',').map(|item| typed(item.trim(), items)).collect()
+    text.split(',').map(|item| typed(item.trim(), items, guessing)).collect()
 }
 
 /// A JavaScript literal: JSON with bare keys, single quotes and trailing commas.

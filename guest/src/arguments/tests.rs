@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Parameters, fit, parse, read_words};
-use crate::wit::connection::{CommandLine, ShellOption};
+use crate::wit::connection::{CommandLine, Guessing, ShellOption};
 use crate::{mutate, schema};
 
 fn parameters(schema: &Value) -> Parameters {
@@ -151,6 +151,7 @@ fn typed_with(words: &[&str], options: &[(&str, Option<&str>)]) -> Result<Value,
     let line = CommandLine {
         words: words.iter().map(ToString::to_string).collect(),
         options: options.iter().map(option).collect(),
+        guessing: Guessing::Json,
     };
     let mut settled = parameters.settle(read_words(&line, &parameters, Default::default())?)?;
     parameters.restore_names(&mut settled);

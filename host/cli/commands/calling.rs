@@ -1,19 +1,20 @@
 //! `call` and `resource`.
 
+use std::collections::VecDeque;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use pi_mcp::wit::connection::{CommandLine, Fault, Operation, Preparation, Request, ResourcePage, ToolCall};
-use pi_mcp::{Content, Output};
+use pi_mcp::Output;
+use pi_mcp::wit::catalog::Selection;
+use pi_mcp::wit::connection::{CommandLine, Fault, Guessing, Operation, Preparation, Request, ResourcePage, ToolCall};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Done, Session, is_url};
+use super::{Done, Session, is_url, printing};
 use crate::arguments::{AdHoc, Call, Format};
 use crate::failure::{FAILED, Failure, SIGN_IN, TIMEOUT, UNAVAILABLE, USAGE};
 use crate::terminal;
-
-type Members = std::collections::BTreeMap<String, Box<RawValue>>;
 
 fn read_text(path: &str) -> Result<String, Failure> {
     let text = if path == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
@@ -30,28 +31,32 @@ fn with_file(word: &str) -> Result<String, Failure> {
     }
 }
 
-fn text_of(output: &Output) -> String {
-    let line = |content: &Content| match content {
-        Content::Text { text } => text.clone(),
-        Content::Image { mime_type, .. } => format!("[An image ({mime_type}); --output raw has its data]"),
-    };
-    output.content.iter().map(line).collect::<Vec<_>>().join("\n")
+/// The text of `--args`.
+fn read_object(given: &str) -> Result<String, Failure> {
+    let text = if given == "-" { read_text(given)? } else { given.to_owned() };
+    let text = text.trim_start_matches('\u{feff}').trim();
+    serde_json::from_str::<printing::Members>(text)
+        .map_err(|error| Failure::usage(format!("--args must be a JSON object: {error}")))?;
+    Ok(text.to_owned())
 }
 
-/// The structured content, else the text if it is JSON, else the text as a string. Numbers keep their digits.
-fn data_of(whole: &RawValue, output: &Output) -> String {
-    let mut members: Members = serde_json::from_str(whole.get()).unwrap_or_default();
-    if let Some(structured) = members.remove("structuredContent").filter(|structured| structured.get() != "null") {
-        return structured.get().to_owned();
-    }
-    // JSON can hold the control characters that the shown text has as escapes.
-    let exact = members.get("content").or(members.get("contents")).and_then(|blocks| {
-        let blocks: Vec<Value> = serde_json::from_str(blocks.get()).ok()?;
-        let texts: Option<Vec<&str>> = blocks.iter().map(|block| block["text"].as_str()).collect();
-        Some(texts?.join("\n"))
-    });
-    let text = exact.unwrap_or_else(|| text_of(output));
-    serde_json::from_str::<&RawValue>(&text).map_or_else(|_| json!(text).to_string(), |raw| raw.get().to_owned())
+fn could_name_tool(word: &str) -> bool {
+    !word.starts_with('-') && !word.contains(['=', ':', ' '])
+}
+
+/// From `--server` and `--tool`, and from the first word for whichever of them is missing.
+fn take_selector(call: &Call, words: &mut VecDeque<String>) -> Result<String, Failure> {
+    let is_ad_hoc = call.ad_hoc.stdio.is_some() || call.ad_hoc.http_url.is_some();
+    let missing = || Failure::usage("name a tool, as in `pi-mcp call server.tool`; `pi-mcp search WORDS` finds one");
+    let mut take_name =
+        || words.pop_front_if(|word| could_name_tool(word.split('(').next().unwrap_or("")) || is_url(word));
+    Ok(match (&call.server, &call.tool) {
+        (Some(server), Some(tool)) => format!("{server}.{tool}"),
+        (Some(server), None) => take_name().map_or_else(|| server.clone(), |tool| format!("{server}.{tool}")),
+        (None, Some(tool)) if !is_ad_hoc && let Some(server) = take_name() => format!("{server}.{tool}"),
+        (None, Some(tool)) => tool.clone(),
+        (None, None) => words.pop_front().ok_or_else(missing)?,
+    })
 }
 
 impl Session {
@@ -68,25 +73,64 @@ impl Session {
     }
 
     pub async fn call(&mut self, call: &Call) -> Done {
-        let (selector, inline) = call.selector.split_at(call.selector.find('(').unwrap_or(call.selector.len()));
-        let mut words = call.words.iter().map(|word| with_file(word)).collect::<Result<Vec<_>, _>>()?;
-        words.splice(0..0, Some(inline.to_owned()).filter(|inline| !inline.is_empty()));
-        let arguments_json = call
-            .args
-            .as_deref()
-            .map_or(Ok("{}".to_owned()), |args| if args == "-" { read_text(args) } else { Ok(args.to_owned()) })?;
-        let arguments_json = arguments_json.trim_start_matches('\u{feff}').trim().to_owned();
-        serde_json::from_str::<Members>(&arguments_json)
-            .map_err(|error| Failure::usage(format!("--args must be a JSON object: {error}")))?;
+        let mut words = VecDeque::from(call.words.clone());
+        let selector = take_selector(call, &mut words)?;
+        let (selector, inline) = selector.split_at(selector.find('(').unwrap_or(selector.len()));
+        let arguments_json = read_object(call.args.as_deref().unwrap_or("{}"))?;
         let selector = self.qualify(selector, &call.ad_hoc).await?;
-        let selection = self.ask(self.bridge.select(&selector, Vec::new())).await?;
-        let preparation = Preparation::Typed(CommandLine { words, options: call.trailing_options.clone() });
-        let operation = Operation::CallTool(ToolCall { tool: selection.tool, arguments_json, preparation });
-        match self.perform(&selection.server, operation, call.timeout, call.output).await {
-            Err(Failure { code: USAGE, message }) => {
-                Err(Failure::usage(format!("{message}\nIt takes: {}", selection.signature)))
+        let selection = self.select(&selector, &mut words).await?;
+        let mut words = words.iter().map(|word| with_file(word)).collect::<Result<Vec<_>, _>>()?;
+        words.splice(0..0, Some(inline.to_owned()).filter(|inline| !inline.is_empty()));
+        if let Some(folder) = &call.save_images {
+            // Before the call, whose images would otherwise be lost.
+            let cannot = |error| Failure::usage(format!("--save-images: cannot make {}: {error}", folder.display()));
+            std::fs::create_dir_all(folder).map_err(cannot)?;
+        }
+        let guessing = match (call.no_coerce, call.raw_strings) {
+            (true, _) => Guessing::None,
+            (_, true) => Guessing::NoNumbers,
+            _ => Guessing::Json,
+        };
+        let preparation = Preparation::Typed(CommandLine { words, options: call.trailing_options.clone(), guessing });
+        let operation = Operation::CallTool(ToolCall { tool: selection.tool.clone(), arguments_json, preparation });
+        let done = self.perform(&selection.server, operation, call.timeout, call.output, call.save_images.as_deref());
+        done.await.map_err(|mut failure| {
+            if failure.code == USAGE {
+                failure.message += &format!("\nIt takes: {}", selection.signature);
             }
-            done => done,
+            Failure { tool: Some((selection.server, selection.tool)), ..failure }
+        })
+    }
+
+    /// The tool that is meant. After a server's name, that is the next of `words`, or else the server's only tool.
+    async fn select(&self, selector: &str, words: &mut VecDeque<String>) -> Result<Selection, Failure> {
+        let select = async |selector: &str| self.ask(self.bridge.select(selector, Vec::new())).await;
+        if !self.bridge.has_server(selector) {
+            return select(selector).await;
+        }
+        let mut unknown_word = None;
+        if let Some(word) = words.front().filter(|word| could_name_tool(word)) {
+            match select(&format!("{selector}.{word}")).await {
+                Ok(selection) => {
+                    words.pop_front();
+                    return Ok(selection);
+                }
+                Err(failure) => unknown_word = Some(failure),
+            }
+        }
+        // A server may be named after one of its tools, as `fetch` is.
+        if let Ok(selection) = select(selector).await {
+            return Ok(selection);
+        }
+        // A misspelt tool must not become an argument of the only one.
+        if let Some(failure) = unknown_word {
+            return Err(failure);
+        }
+        let mut tools = self.ask(self.bridge.list_tools(selector)).await?;
+        tools.retain(|tool| tool.exposure != "hidden");
+        match &tools[..] {
+            [only] => select(&format!("{selector}.{}", only.name)).await,
+            _ => Err(Failure::usage(format!("name a tool of {selector}; `pi-mcp list {selector}` shows them"))),
         }
     }
 
@@ -98,7 +142,7 @@ impl Session {
             self.load(server, ad_hoc).await?.ok_or(Failure::usage("name a server; `pi-mcp list` shows them"))?;
         self.ask(self.bridge.resource_servers(Some(&server))).await?;
         if let Some(uri) = uri {
-            return self.perform(&server, Operation::ReadResource(uri.to_owned()), None, format).await;
+            return self.perform(&server, Operation::ReadResource(uri.to_owned()), None, format, None).await;
         }
         let mut all = json!({ "server": server });
         let mut lines = Vec::new();
@@ -145,28 +189,39 @@ impl Session {
             Some(Fault::Timeout) => TIMEOUT,
             _ => return Ok(output),
         };
-        Err(Failure { code, message: [vec![text_of(&output)], output.notes].concat().join("\n") })
+        Err(Failure::new(code, [vec![printing::text_of(&output, false)], output.notes].concat().join("\n")))
     }
 
-    async fn perform(&self, server: &str, operation: Operation, timeout_ms: Option<u32>, format: Format) -> Done {
+    async fn perform(
+        &self,
+        server: &str,
+        operation: Operation,
+        timeout_ms: Option<u32>,
+        format: Format,
+        image_folder: Option<&Path>,
+    ) -> Done {
         self.warn_of_problems().await?;
         let format = if self.json && format == Format::Text { Format::Raw } else { format };
-        let output = self.request(server, operation, timeout_ms, format != Format::Text).await?;
-        // JSON lets these two kinds of control stand unescaped in a string.
-        let escaped = |json: &str| match json.contains(|c| ('\u{7f}'..='\u{9f}').contains(&c)) {
-            true => json
-                .chars()
-                .map(|c| if ('\u{7f}'..='\u{9f}').contains(&c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
-                .collect(),
-            false => json.to_owned(),
-        };
+        let output =
+            self.request(server, operation, timeout_ms, format != Format::Text || image_folder.is_some()).await?;
         terminal::print(&match (format, &output.whole) {
-            (Format::Raw, Some(whole)) => escaped(whole.get()),
-            (Format::Json, Some(whole)) => escaped(&data_of(whole, &output)),
-            _ => text_of(&output),
+            (Format::Raw, Some(whole)) => printing::escaped(whole.get()),
+            (Format::Json, Some(whole)) => printing::escaped(&printing::data_of(whole)),
+            _ => printing::text_of(&output, image_folder.is_some()),
         });
         let notes = if format == Format::Text || output.fault.is_some() { &output.notes } else { &output.refusals };
         notes.iter().for_each(|note| terminal::remark(&format!("pi-mcp: {note}")));
-        Ok(ExitCode::from(if output.fault.is_some() { FAILED } else { 0 }))
+        let mut status = if output.fault.is_some() { FAILED } else { 0 };
+        if let Some((whole, folder)) = output.whole.as_deref().zip(image_folder) {
+            match printing::save_images(whole, folder) {
+                Ok(paths) => paths.iter().for_each(|path| terminal::remark(&format!("Saved {}", path.display()))),
+                // The result is printed already, so this must not print a second one.
+                Err(error) => {
+                    terminal::remark(&format!("pi-mcp: an image could not be saved: {error}"));
+                    status = FAILED;
+                }
+            }
+        }
+        Ok(ExitCode::from(status))
     }
 }

@@ -95,9 +95,7 @@ impl Session {
         }
         match (asked.is_empty(), done.is_empty()) {
             (true, _) => self.report("No file of this project waits for your consent."),
-            (_, true) => {
-                Err(Failure { code: FAILED, message: "nothing was agreed to; without a terminal, pass --yes".into() })
-            }
+            (_, true) => Err(Failure::new(FAILED, "nothing was agreed to; without a terminal, pass --yes")),
             _ => self.report(&done.join("\n")),
         }
     }

@@ -3,6 +3,7 @@
 mod calling;
 mod inspecting;
 mod managing;
+mod printing;
 mod serving;
 
 use std::process::ExitCode;
@@ -56,7 +57,7 @@ pub async fn run(cli: &Cli, mut options: Options) -> Done {
         () = signals::interrupted() => match cli.command {
             // That is how a server is ended.
             Command::Serve(_) => Ok(ExitCode::SUCCESS),
-            _ => Err(Failure { code: INTERRUPTED, message: "interrupted".into() }),
+            _ => Err(Failure::new(INTERRUPTED, "interrupted")),
         },
     };
     terminal::progress("");
@@ -193,7 +194,7 @@ impl Session {
         let reply = request.await.map_err(Failure::from);
         terminal::progress("");
         match reply {
-            Err(Failure { code: USAGE, message }) => {
+            Err(Failure { code: USAGE, message, .. }) => {
                 let overview = self.bridge.status().await?;
                 Err(Failure::usage([vec![message], overview.problems, overview.notes].concat().join("\n")))
             }

@@ -15,6 +15,11 @@ impl Bridge {
         self.catalog.status(self.connections.grants().iter().map(|grant| grant.observe()).collect()).await
     }
 
+    /// Whether an enabled server that can be started has exactly this name.
+    pub fn has_server(&self, name: &str) -> bool {
+        self.connections.grant(name).is_some()
+    }
+
     /// The faults in the config that the user must fix.
     pub async fn problems(&self) -> Result<Vec<String>, Error> {
         self.catalog.problems().await
