@@ -2,12 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::pin::pin;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::executor::LocalSpawner;
-use futures::future::{self, AbortHandle, Either};
+use futures::future::{self, AbortHandle};
 use futures::task::LocalSpawnExt;
 
 pub struct Executor {
@@ -45,10 +44,10 @@ impl Signal {
 }
 
 /// The output of whichever future finishes first, preferring `first`.
-pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
-    match future::select(pin!(first), pin!(second)).await {
-        Either::Left((output, _)) | Either::Right((output, _)) => output,
-    }
+///
+/// As an `async fn` it would hold both futures twice, which doubles the size of a call at each level.
+pub fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> impl Future<Output = T> {
+    futures_lite::future::or(first, second)
 }
 
 impl Executor {
@@ -86,8 +85,8 @@ impl Executor {
     }
 
     /// `None` if `work` takes longer than `ms`.
-    pub async fn within<T>(&self, ms: u64, work: impl Future<Output = T>) -> Option<T> {
-        race(work.map(Some), self.sleep(ms).map(|()| None)).await
+    pub fn within<T>(&self, ms: u64, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        race(work.map(Some), self.sleep(ms).map(|()| None))
     }
 
     pub fn advance(&self, now: u64) {

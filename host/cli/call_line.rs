@@ -77,9 +77,10 @@ struct Sorted {
 impl Sorted {
     /// Whether the words so far say which tool is meant, so that `--server` and `--tool` can only be its parameters.
     fn names_tool(&self, is_ad_hoc: bool) -> bool {
-        let is_whole = |word: &OsString| word.to_string_lossy().contains(['.', '(']);
-        self.arguments.first().is_some_and(is_whole)
-            || usize::from(is_ad_hoc) + self.naming_options.len() + self.arguments.len() >= 2
+        let words = self.arguments.iter().map(|word| word.to_string_lossy());
+        let names: Vec<_> = words.take_while(|word| could_be_name(word)).collect();
+        names.first().is_some_and(|name| name.contains(['.', '(']))
+            || usize::from(is_ad_hoc) + self.naming_options.len() + names.len() >= 2
     }
 }
 
@@ -127,6 +128,14 @@ fn sort(call: &clap::Command, words: Vec<OsString>) -> Sorted {
     }
     sorted.arguments.extend(words);
     sorted
+}
+
+/// Whether a word may be a server, a tool or both, and is not plainly an argument.
+pub fn could_be_name(word: &str) -> bool {
+    let name = word.split('(').next().unwrap_or(word);
+    word.starts_with("https://")
+        || word.starts_with("http://")
+        || !(name.starts_with('-') || name.contains(['=', ':', ' ']))
 }
 
 /// `--name=value` in its parts.

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Done, Session, is_url, printing};
 use crate::arguments::{AdHoc, Call, Format};
+use crate::call_line::could_be_name;
 use crate::failure::{FAILED, Failure, SIGN_IN, TIMEOUT, UNAVAILABLE, USAGE};
 use crate::terminal;
 
@@ -40,16 +41,16 @@ fn read_object(given: &str) -> Result<String, Failure> {
     Ok(text.to_owned())
 }
 
-fn could_name_tool(word: &str) -> bool {
-    !word.starts_with('-') && !word.contains(['=', ':', ' '])
+/// `tool(a: 1)` as the name, and the arguments in their brackets.
+fn split_inline(word: &str) -> (&str, Option<&str>) {
+    word.find('(').map_or((word, None), |at| (&word[..at], Some(&word[at..])))
 }
 
 /// From `--server` and `--tool`, and from the first word for whichever of them is missing.
 fn take_selector(call: &Call, words: &mut VecDeque<String>) -> Result<String, Failure> {
     let is_ad_hoc = call.ad_hoc.stdio.is_some() || call.ad_hoc.http_url.is_some();
     let missing = || Failure::usage("name a tool, as in `pi-mcp call server.tool`; `pi-mcp search WORDS` finds one");
-    let mut take_name =
-        || words.pop_front_if(|word| could_name_tool(word.split('(').next().unwrap_or("")) || is_url(word));
+    let mut take_name = || words.pop_front_if(|word| could_be_name(word));
     Ok(match (&call.server, &call.tool) {
         (Some(server), Some(tool)) => format!("{server}.{tool}"),
         (Some(server), None) => take_name().map_or_else(|| server.clone(), |tool| format!("{server}.{tool}")),
@@ -75,12 +76,12 @@ impl Session {
     pub async fn call(&mut self, call: &Call) -> Done {
         let mut words = VecDeque::from(call.words.clone());
         let selector = take_selector(call, &mut words)?;
-        let (selector, inline) = selector.split_at(selector.find('(').unwrap_or(selector.len()));
+        let (selector, inline) = split_inline(&selector);
         let arguments_json = read_object(call.args.as_deref().unwrap_or("{}"))?;
         let selector = self.qualify(selector, &call.ad_hoc).await?;
         let selection = self.select(&selector, &mut words).await?;
         let mut words = words.iter().map(|word| with_file(word)).collect::<Result<Vec<_>, _>>()?;
-        words.splice(0..0, Some(inline.to_owned()).filter(|inline| !inline.is_empty()));
+        words.splice(0..0, inline.map(str::to_owned));
         if let Some(folder) = &call.save_images {
             // Before the call, whose images would otherwise be lost.
             let cannot = |error| Failure::usage(format!("--save-images: cannot make {}: {error}", folder.display()));
@@ -109,10 +110,13 @@ impl Session {
             return select(selector).await;
         }
         let mut unknown_word = None;
-        if let Some(word) = words.front().filter(|word| could_name_tool(word)) {
-            match select(&format!("{selector}.{word}")).await {
+        if let Some(word) = words.front().filter(|word| could_be_name(word) && !is_url(word)) {
+            let (tool, inline) = split_inline(word);
+            let inline = inline.map(str::to_owned);
+            match select(&format!("{selector}.{tool}")).await {
                 Ok(selection) => {
                     words.pop_front();
+                    inline.into_iter().for_each(|inline| words.push_front(inline));
                     return Ok(selection);
                 }
                 Err(failure) => unknown_word = Some(failure),

@@ -29,7 +29,8 @@ pub async fn call_tool(call: &Call<'_>, tool: &str, spec: RequestSpec<'_>) -> Re
         (session.peer.is_stateless() && fields().value("resultType") == "task").then(|| result.clone())
     };
     match created {
-        Some(task) => Follower::new(call, &Snapshot::read(task), answered.id)?.follow().await,
+        // Boxed, so that other calls do not carry the room for this.
+        Some(task) => Box::pin(Follower::new(call, &Snapshot::read(task), answered.id)?.follow()).await,
         None => Ok(result),
     }
 }
