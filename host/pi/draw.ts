@@ -2,6 +2,7 @@
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Component } from "@earendil-works/pi-tui";
 import type { Kit } from "./kit.ts";
+import { preview } from "./preview.ts";
 
 type Renderers = Pick<ToolDefinition, "renderCall" | "renderResult">;
 
@@ -79,7 +80,7 @@ export function renderers({ tui }: Kit, label: string): Renderers {
       const ending =
         more &&
         ` ${theme.fg("muted", `(${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
-      return line(paint(printable(text.slice(0, PREVIEW_CHARS)).replace(CAUTION, "").replace(/\s+/g, " ")), ending);
+      return line(paint(preview(printable(text.slice(0, PREVIEW_CHARS)).replace(CAUTION, ""))), ending);
     },
   };
 }

@@ -20,9 +20,16 @@ test("a call shows its tool and arguments, without secrets", () => {
 });
 
 test("a result is one line when collapsed and whole when expanded", () => {
-  assert.deepEqual(result("a\nb\u0007", false), ["a b (2 lines, expand)"]);
+  assert.deepEqual(result("a\nb\u0007", false), ["a · b (2 lines, expand)"]);
   assert.deepEqual(result("a\nb\u0007", true), ["a", "b"]);
   const enormous = "x".repeat(50_000);
   assert.match(result(enormous, false).join("\n"), /^x+… \(50000 characters, expand\)$/);
   assert.equal(result(enormous, true).join(""), enormous);
+});
+
+test("a collapsed result is text without Markdown's marks, and other text stays as it is", () => {
+  const markdown = "# Report\n\n- **Topic**: `tides`\n---\n| a | b |\n|---|---|\n[More](https://example.com)";
+  assert.deepEqual(result(markdown, false), ["Report · Topic: tides · a, b · More (7 lines, expand)"]);
+  for (const text of ["2**3**4 in __init__.py", "src/**/a/**/b", "calls[0](x)", '{"a":"**b**"}', "-1", "---"])
+    assert.deepEqual(result(text, false), [text]);
 });
