@@ -6,7 +6,9 @@ import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
-export const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+/** The pi that tests run: the locked one, or the one that `npm run test:pi` has installed. */
+export const PI_PACKAGE = join(process.env.PI_PREFIX ?? ROOT, "node_modules/@earendil-works/pi-coding-agent");
+export const PI = join(PI_PACKAGE, "dist/bundle/cli.js");
 
 /** Ends this script too if the program fails. */
 export function run(command, args, options) {

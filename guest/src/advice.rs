@@ -39,6 +39,13 @@ pub fn consent(surface: Surface) -> &'static str {
     }
 }
 
+pub fn secret(surface: Surface, server: &str) -> String {
+    match surface {
+        Surface::Pi => format!("/mcp secret {server}"),
+        Surface::Shell | Surface::Serve => format!("pi-mcp secret {server}"),
+    }
+}
+
 pub fn adopt(surface: Surface, client: &str) -> String {
     match surface {
         Surface::Pi => format!("/mcp import {client}"),

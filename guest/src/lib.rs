@@ -15,6 +15,7 @@ mod heap;
 mod holder;
 mod json;
 mod listing;
+mod refusal;
 mod revisions;
 mod schema;
 mod text;
@@ -63,8 +64,16 @@ impl wit::config::Guest for Bridge {
         folders: wit::config::Folders,
         context: wit::config::Context,
         change: wit::config::Change,
-    ) -> Result<String, String> {
+    ) -> Result<String, Refusal> {
         config::edit(&config::Machine::real(folders, context), change)
+    }
+
+    fn read_pasted(
+        folders: wit::config::Folders,
+        context: wit::config::Context,
+        pasted: wit::config::Pasted,
+    ) -> Result<Vec<wit::config::Addition>, Refusal> {
+        config::read_pasted(&config::Machine::real(folders, context), pasted).map_err(Refusal::invalid)
     }
 }
 
@@ -112,6 +121,14 @@ impl wit::catalog::Guest for Bridge {
 
     fn announce(server: String) -> Result<String, Refusal> {
         with_catalog(|catalog| catalog.announce(&server))
+    }
+
+    fn introduce(server: String) -> Result<String, Refusal> {
+        with_catalog(|catalog| catalog.introduce(&server))
+    }
+
+    fn link_advice(server: String) -> Option<String> {
+        with_catalog(|catalog| catalog.link_advice(&server))
     }
 
     fn make_offer(server: Option<String>) -> Result<wit::catalog::Offer, Refusal> {

@@ -130,11 +130,17 @@ pub enum Command {
     },
     /// Add a server to ~/.pi/mcp.json
     Add(Add),
+    /// Give a server its secrets and other inputs, which are kept outside the config
+    Secret {
+        server: String,
+        /// One of them. Without a terminal, its value is read from stdin
+        name: Option<String>,
+    },
     /// Remove a server from the file that defines it
     Remove { name: String },
     /// Copy another client's servers into ~/.pi/mcp.json
     Import {
-        /// cursor, claude-code, claude-desktop, codex, windsurf, opencode or vscode
+        /// cursor, claude-code, claude-desktop, codex, windsurf, opencode, vscode, gemini or zed
         client: String,
     },
     /// Review the project's config files, and agree to them
@@ -255,12 +261,14 @@ pub struct Serve {
 
 #[derive(Args)]
 pub struct Add {
-    pub name: String,
-    /// The server's URL, or its command and arguments after --
-    #[arg(value_name = "URL_OR_COMMAND", required_unless_present = "url")]
-    pub target: Vec<String>,
+    /// A name, which may be left out; then a URL, a README's block in quotes, or - to read one from stdin
+    #[arg(value_name = "NAME_AND_SERVER")]
+    pub words: Vec<String>,
+    /// The command of a local server
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
     /// The server's URL
-    #[arg(long, conflicts_with = "target")]
+    #[arg(long, conflicts_with = "command")]
     pub url: Option<String>,
     /// native, codemode, deferred, match, index, on-demand or hidden
     #[arg(long)]
@@ -302,7 +310,7 @@ pub struct AdHoc {
 
 #[derive(Args, Default)]
 pub struct Details {
-    /// A variable for the command; write '${NAME}' to keep a secret out of the file
+    /// A variable for the command
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     pub env: Vec<(String, String)>,
     /// A header for the URL

@@ -74,6 +74,15 @@ async fn read_line(prompt: &str) -> Option<String> {
     typed.recv().await
 }
 
+/// Only before any other question, whose reader would take this answer.
+pub async fn read_value(prompt: &str, is_secret: bool) -> std::io::Result<String> {
+    remark(prompt);
+    let read = move || {
+        if is_secret { rpassword::read_password() } else { stdin().lines().next().unwrap_or(Ok(String::new())) }
+    };
+    tokio::task::spawn_blocking(read).await?
+}
+
 /// False without a terminal to ask on.
 pub async fn confirm(question: &str) -> bool {
     stdin().is_terminal()

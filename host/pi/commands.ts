@@ -2,6 +2,8 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { acceptChanges, logIn, logOut, reconnect } from "./actions.ts";
+import { addServers, giveSecrets, importServers } from "./adding.ts";
+import { askForInputs } from "./inputs.ts";
 import type { ServerRow } from "./protocol.ts";
 import { messageOf } from "./services.ts";
 import type { Session } from "./session.ts";
@@ -23,6 +25,38 @@ function actions(session: Session): Record<string, Action> {
     return found;
   };
   return {
+    add: {
+      about: "Add a server by its URL, its command line or its README's block",
+      run: (text, ctx) => addServers(session, ctx, text),
+    },
+    remove: {
+      about: "Remove a server from the file that defines it",
+      fits: () => true,
+      run: (server) => session.edit({ Remove: server }),
+    },
+    secret: {
+      about: "Give a server its secrets and other inputs",
+      fits: (server) => server.enabled,
+      run: (server, ctx) => giveSecrets(session, ctx, server),
+    },
+    exposure: {
+      about: "Choose how the model reaches a server's tools",
+      fits: (server) => server.exposures.length > 0,
+      async run(argument, ctx) {
+        const { servers } = await session.request("Status", null);
+        const [, name = argument, given] = servers.some(({ name }) => name === argument)
+          ? []
+          : (/^(.+) (\S+)$/.exec(argument) ?? []);
+        const server = await row(name);
+        const levels = server.exposures.map(([level]) => level);
+        if (levels.length === 0)
+          throw new Error(`The exposure of ${name} is set by a policy in mcporter.json. Change it there.`);
+        const level = given ?? (await ctx.ui.select(`Exposure of ${name}`, levels));
+        if (level !== undefined && !levels.includes(level))
+          throw new Error(`An exposure is one of: ${levels.join(", ")}.`);
+        return level && session.set(server, "exposure", level);
+      },
+    },
     login: {
       about: "Sign in to a server",
       fits: (server) => server.can_sign_in,
@@ -91,10 +125,11 @@ function actions(session: Session): Record<string, Action> {
       async run() {
         const consents = await session.configure();
         await session.dialogs.consent(consents, true);
+        await askForInputs(session, ({ state }) => state === "Unasked");
         return consents.length > 0 ? undefined : "No file of this project waits for your consent.";
       },
     },
-    import: { about: "Copy another client's servers", run: (client) => session.edit({ Adopt: client }) },
+    import: { about: "Copy another client's servers", run: (client, ctx) => importServers(session, ctx, client) },
     setup: { about: "Stop pi's warning that its built-in MCP is replaced", run: () => session.edit("DisableBuiltin") },
     status: { about: "List the servers as text", run: async () => (await session.request("Status", null)).text },
   };
@@ -118,6 +153,12 @@ async function pick(
 ): Promise<string | undefined> {
   const candidates = (await session.request("Status", null)).servers.filter(fits);
   if (candidates.length === 0) throw new Error(`There is no MCP server for /mcp ${word}.`);
+  // Nothing is removed that the user has not named.
+  if (word === "remove")
+    return ctx.ui.select(
+      "Remove which server?",
+      candidates.map(({ name }) => name),
+    );
   const urgent = candidates.filter(({ health }) => health === "Attention");
   const names = (urgent.length === 1 ? urgent : candidates).map(({ name }) => name);
   return names.length === 1 ? names[0] : ctx.ui.select(`/mcp ${word}: which server?`, names);
@@ -137,8 +178,8 @@ export function registerCommands(session: Session): void {
       .map(({ name, state }) => ({ value: before + name, label: name, description: state }));
   };
   const split = (line: string): [string, string] => {
-    const [word = "", ...rest] = line.trim().split(/\s+/);
-    return [word, rest.join(" ")];
+    const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(line.trim()) ?? [];
+    return [word, rest];
   };
 
   pi.registerCommand("mcp", {

@@ -16,7 +16,7 @@ const typed = (text: string | undefined): Answer => (text === undefined ? "Dismi
 
 export class Dialogs {
   readonly #session: Services;
-  readonly #open = new Map<number | Consent, AbortController>();
+  readonly #open = new Map<number | object, AbortController>();
   /** Project files that the user has been asked about, by their contents. */
   readonly #asked = new Set<string>();
   #queue: Promise<unknown> = Promise.resolve();
@@ -38,7 +38,7 @@ export class Dialogs {
         const { title, options } = "Access" in question ? question.Access : question.Approval;
         return typed(await ctx.ui.select(title, options, { signal }));
       };
-      return (await this.#inTurn(id, show)) ?? "Dismissed";
+      return (await this.inTurn(id, show)) ?? "Dismissed";
     } catch (error) {
       return { Failed: messageOf(error) };
     }
@@ -55,7 +55,7 @@ export class Dialogs {
         ? `Let this project loosen a server's confinement?\n${path.replace(/#[^#]*$/, "")}\n\n${summary}`
         : `Use this project's MCP settings? They can run commands and send data as you.\n${path}\n\n${summary}`;
       const choices = [ALLOW, ...(confinable ? [CONFINE] : []), LATER, NEVER];
-      const choice = await this.#inTurn(consent, async (signal) => ctx?.ui.select(title, choices, { signal }));
+      const choice = await this.inTurn(consent, async (signal) => ctx?.ui.select(title, choices, { signal }));
       if (choice === undefined || choice === LATER) continue;
       const Decide = { path, hash, allow: choice === ALLOW || choice === CONFINE, confine: choice === CONFINE };
       await this.#session.request("Edit", [this.#session.context, { Decide }]);
@@ -75,7 +75,7 @@ export class Dialogs {
   }
 
   /** Undefined if the question was withdrawn while it waited. */
-  #inTurn<T>(key: number | Consent, show: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
+  inTurn<T>(key: number | object, show: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
     const controller = new AbortController();
     this.#open.set(key, controller);
     const shown = this.#queue

@@ -1,7 +1,9 @@
 // Wires a session to pi's events.
 import type { BeforeAgentStartEvent, BeforeAgentStartEventResult, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { offerSetup, warnOfToolCount } from "./advice.ts";
 import { registerCommands } from "./commands.ts";
 import { renderers } from "./draw.ts";
+import { askForInputs } from "./inputs.ts";
 import type { Kit } from "./kit.ts";
 import type { Consent } from "./protocol.ts";
 import { messageOf } from "./services.ts";
@@ -19,11 +21,12 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
   const session = new Session(pi, kit, flags);
   const { registry } = session;
   const complain = (error: unknown): void => session.notify(`MCP: ${messageOf(error)}`, "error");
-  let asking: Promise<void> | undefined;
+  let asking: Promise<unknown> | undefined;
   const ask = (consents: Consent[]): void => {
-    if (consents.length === 0) return;
+    if (!session.ctx?.hasUI) return;
+    const inputs = (): Promise<unknown> => askForInputs(session, ({ state }) => state === "Unasked");
     asking = Promise.race([
-      session.dialogs.consent(consents).catch(complain),
+      session.dialogs.consent(consents).then(inputs).catch(complain),
       new Promise<void>((resolve) => setTimeout(resolve, CONSENT_WAIT_MS).unref()),
     ]);
   };
@@ -43,13 +46,19 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
 
   pi.on("session_start", async (event, ctx) => {
     await session.start(ctx).then(ask, complain);
-    if (event.reason === "startup" && ctx.mode === "tui" && !pi.getSettings().extensions?.includes("-builtin:mcp")) {
-      session.notify(
-        "pi-mcp-wasm replaces pi's built-in MCP support. Run /mcp setup once to stop pi's warning about that.",
-      );
-    }
+    if (event.reason === "startup" && ctx.mode === "tui") offerSetup(session, ctx).catch(complain);
   });
-  pi.on("session_shutdown", () => session.close());
+  const stopWatching = kit.registerSessionResourceCleanup(() => {
+    if (!session.isDisposed) return;
+    stopWatching();
+    void session.close();
+  });
+  pi.on("session_shutdown", (event) => {
+    // After a reload this extension is never disposed of.
+    if (event.reason === "reload") stopWatching();
+    return session.close();
+  });
+  pi.on("input", (event, ctx) => registry.prompts.expand(event, ctx));
   pi.on("mcp_servers_change", async () => {
     if (session.ctx) await session.configure().catch(complain);
   });
@@ -102,6 +111,7 @@ async function brief(
     { unlessStalled: true },
   );
   await session.registry.backlog.done("urgent", AbortSignal.timeout(REGISTRATION_WAIT_MS));
+  await warnOfToolCount(session);
   for (const [name, text] of [
     ["mcp_servers", briefing.servers_section],
     ["mcporter", briefing.index_section],

@@ -2,11 +2,13 @@
 import type { ExtensionCommandContext, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { Component, TUI } from "@earendil-works/pi-tui";
 import { acceptChanges, logIn, logOut, reconnect } from "./actions.ts";
+import { addServers, giveSecrets, importServers } from "./adding.ts";
 import { confinementView } from "./confinement.ts";
 import { printable } from "./draw.ts";
-import type { Overview, ServerRow, ToolRow } from "./protocol.ts";
+import type { FollowUps, Overview, ServerRow } from "./protocol.ts";
 import { messageOf } from "./services.ts";
 import type { Session } from "./session.ts";
+import { showTools } from "./tool-list.ts";
 import { type Binding, List, Pager, type Paint, type View, wrap } from "./views.ts";
 
 const MARKS: Record<ServerRow["health"], [string, ThemeColor]> = {
@@ -22,12 +24,23 @@ const STDERR_PREVIEW_LINES = 4;
 
 /** Gives what to tell the user once the panel has closed. */
 export async function showPanel(session: Session, ctx: ExtensionCommandContext): Promise<string | undefined> {
-  const overview = await session.request("Status", null);
-  // A sign-in has a dialog of its own, so the panel closes for it.
-  const server = await ctx.ui.custom<string | undefined>(
-    (screen, theme, _keys, done) => new Panel(session, screen, { tui: session.kit.tui, theme }, overview, done),
+  const state = await load(session);
+  const sequel = await ctx.ui.custom<Sequel | undefined>(
+    (screen, theme, _keys, done) => new Panel(session, screen, { tui: session.kit.tui, theme }, state, done),
   );
-  return server === undefined ? undefined : logIn(session, server);
+  return sequel?.(ctx);
+}
+
+/** Work that has dialogs of its own, and for which the panel closes. */
+type Sequel = (ctx: ExtensionCommandContext) => Promise<string | undefined>;
+type State = Overview & FollowUps;
+
+async function load(session: Session): Promise<State> {
+  const [overview, followUps] = await Promise.all([
+    session.request("Status", null),
+    session.request("FollowUps", null),
+  ]);
+  return { ...overview, ...followUps };
 }
 
 const tokens = (n: number): string => (n >= 1000 ? `${(n / 1000).toFixed(1)}k` : `${n}`);
@@ -36,12 +49,12 @@ class Panel implements Component {
   readonly #session: Session;
   readonly #screen: TUI;
   readonly #paint: Paint;
-  readonly #close: (signInTo?: string) => void;
+  readonly #close: (sequel?: Sequel) => void;
   readonly #views: View[];
-  #overview: Overview;
+  #overview: State;
   #message = "";
 
-  constructor(session: Session, screen: TUI, paint: Paint, overview: Overview, close: (signInTo?: string) => void) {
+  constructor(session: Session, screen: TUI, paint: Paint, overview: State, close: (sequel?: Sequel) => void) {
     this.#session = session;
     this.#screen = screen;
     this.#paint = paint;
@@ -93,7 +106,7 @@ class Panel implements Component {
   }
 
   readonly #refresh = async (): Promise<void> => {
-    this.#overview = await this.#session.request("Status", null).catch(() => this.#overview);
+    this.#overview = await load(this.#session).catch(() => this.#overview);
     this.#screen.requestRender();
   };
 
@@ -137,11 +150,17 @@ class Panel implements Component {
         ...this.#overview.problems.map((problem) => theme.fg("error", problem)),
         ...(row ? this.#details(row, STDERR_PREVIEW_LINES) : []),
         ...(this.#overview.servers.length === 0
-          ? ["No servers are configured. Add one to ~/.pi/mcp.json, then run /mcp-reload."]
+          ? ["No servers yet. Press a, and paste a server's URL, its command line or the block from its README."]
           : []),
         ...this.#overview.notes.map(dim),
       ],
       bindings: (row) => this.#actions(row),
+      general: () => {
+        const { importable } = this.#overview;
+        const add: Binding = ["a", "add", () => this.#close((ctx) => addServers(this.#session, ctx, ""))];
+        const copy = (): void => this.#close((ctx) => importServers(this.#session, ctx, ""));
+        return importable.length > 0 ? [add, ["i", `import from ${importable.join(", ")}`, copy]] : [add];
+      },
     });
   }
 
@@ -170,8 +189,14 @@ class Panel implements Component {
     const current = (): ServerRow => this.#overview.servers.find(({ name }) => name === row.name) ?? row;
     const toggle = row.enabled ? "disable" : "enable";
     const all: [boolean, ...Binding][] = [
-      [row.enabled, "enter", "tools", () => open(this.#tools(row))],
-      [row.can_sign_in && row.state !== "connected", "l", "sign in", () => this.#close(row.name)],
+      [row.enabled, "enter", "tools", () => showTools(session, this.#paint, row, open)],
+      [row.can_sign_in && row.state !== "connected", "l", "sign in", () => this.#close(() => logIn(session, row.name))],
+      [
+        this.#overview.inputs.some(({ server }) => server === row.name),
+        "k",
+        "secrets",
+        () => this.#close((ctx) => giveSecrets(session, ctx, row.name)),
+      ],
       [row.changes !== null, "c", "changes", () => open(this.#changes(row))],
       [row.enabled, "r", "reconnect", () => reconnect(session, row.name)],
       [true, "e", toggle, () => session.set(row, "enabled", !row.enabled)],
@@ -187,50 +212,6 @@ class Panel implements Component {
       [true, "d", "details", () => open(new Pager(this.#paint, row.name, () => this.#details(current(), Infinity)))],
     ];
     return all.filter(([offered]) => offered).map(([, ...binding]) => binding);
-  }
-
-  #tools(server: ServerRow): View {
-    const { theme } = this.#paint;
-    let tools: ToolRow[] = [];
-    let empty = "Asking the server…";
-    const load = async (): Promise<void> => {
-      try {
-        await this.#session.request("Discover", { Server: server.name });
-        tools = await this.#session.request("ListTools", server.name);
-        empty = "It has no tools.";
-      } catch (error) {
-        empty = messageOf(error);
-      }
-    };
-    void this.#run(["enter", "", load]);
-    const about = (tool: ToolRow): string[] => [
-      theme.fg("accent", tool.name) + tool.signature,
-      ...printable(tool.description).split("\n"),
-    ];
-    const whole = (tool: ToolRow): string[] => [
-      ...about(tool),
-      "",
-      ...JSON.stringify(JSON.parse(tool.schema_json), null, 2).split("\n"),
-    ];
-    return new List<ToolRow>(this.#paint, {
-      title: () => `Tools of ${server.name}`,
-      items: () => tools,
-      name: (tool) => tool.name,
-      words: (tool) => `${tool.name} ${tool.description}`,
-      cells: (tool) => [
-        tool.name,
-        theme.fg("muted", tool.exposure),
-        theme.fg("dim", printable(tool.description.slice(0, 300)).replaceAll("\n", " ")),
-      ],
-      details: (tool) => (tool ? about(tool) : tools.length > 0 ? [] : empty.split("\n")),
-      bindings: (tool) => [
-        [
-          "enter",
-          "schema",
-          () => void this.#views.push(new Pager(this.#paint, `${server.name}.${tool.name}`, () => whole(tool))),
-        ],
-      ],
-    });
   }
 
   #exposures(server: ServerRow): View {

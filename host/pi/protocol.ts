@@ -28,11 +28,14 @@ export type BuiltinTool = { Placeholder: string } | "Proxy" | "ListResources" | 
 
 export type Change =
   | { Set: Setting }
+  | { SwitchTool: ToolSwitch }
   | { Add: Addition }
+  | { Store: InputValue }
   | { Remove: string }
   | { Adopt: string }
   | { Decide: Decision }
-  | "DisableBuiltin";
+  | "DisableBuiltin"
+  | "DeclineSetup";
 
 export type Choice = { title: string; options: Array<string> };
 
@@ -45,6 +48,7 @@ export type CommandLine = {
    * The options that stood among the words. One that the tool could take too fails the call.
    */
   options: Array<ShellOption>;
+  guessing: Guessing;
 };
 
 export type Completion = { model: string; text: string; cut_short: boolean };
@@ -134,8 +138,25 @@ export type Dialog = { Choose: Choice } | { Input: Input } | { Visit: Visit } | 
 
 export type Fault = "Tool" | "Arguments" | "SignIn" | "Unavailable" | "Timeout";
 
+export type FollowUps = {
+  /**
+   * Those of enabled servers.
+   */
+  inputs: Array<UserInput>;
+  /**
+   * The clients that have servers to copy.
+   */
+  importable: Array<string>;
+  /**
+   * The user wants no question on pi's built-in MCP support.
+   */
+  is_setup_declined: boolean;
+};
+
 export type FromHost =
   { Done: [number, unknown] } | { Failed: [number, string] } | { Progress: [number, string] } | { Event: HostEvent };
+
+export type Guessing = "Json" | "NoNumbers" | "None";
 
 export type Health = "Attention" | "Busy" | "Good" | "Off";
 
@@ -155,6 +176,10 @@ export type HostEvent =
   | { Trace: { server: string; text: string } };
 
 export type Input = { title: string; placeholder: string };
+
+export type InputState = "Unasked" | "Missing" | "Stored";
+
+export type InputValue = { owner: string; name: string; value: string | null };
 
 export type Namespace = { name: string; server: string; description: string | null; instructions: string | null };
 
@@ -263,6 +288,8 @@ export type Requests = {
   IsOutdated: [null, boolean];
   Policy: [Context, Consent | null];
   Edit: [[Context, Change], string];
+  ReadPasted: [[Context, string], Array<Addition>];
+  FollowUps: [null, FollowUps];
   Call: [[string, Request], Output];
   CallBuiltin: [BuiltinCall, BuiltinResult];
   Settle: [[Declaration, string], string];
@@ -272,6 +299,7 @@ export type Requests = {
   Discover: [Scope, null];
   ListTools: [string, Array<ToolRow>];
   Status: [null, Overview];
+  Introduce: [string, string];
   PolicyStatus: [null, string];
   Restart: [Scope, string];
   Forget: [Scope, null];
@@ -300,6 +328,10 @@ export type ServerRow = {
    * The exposures that an edit of the entry can choose from, each with its meaning.
    */
   exposures: Array<[string, string]>;
+  /**
+   * How many of its tools every request declares to the model.
+   */
+  declared_tools: number;
   context_tokens: number;
   source: string;
   summary: string;
@@ -384,6 +416,8 @@ export type ToolRow = {
   schema_json: string;
 };
 
+export type ToolSwitch = { server: string; tool: string; on: boolean };
+
 export type Turn = { from_user: boolean; text: string; images: Array<[string, string]> };
 
 export type UncheckedCall = { tool: string; members_json: string };
@@ -394,6 +428,25 @@ export type Update = {
   withdrawn: Array<string>;
   prompts: Array<Prompt>;
   withdrawn_prompts: Array<string>;
+};
+
+export type UserInput = {
+  server: string;
+  /**
+   * Tells this server from others of its name.
+   */
+  owner: string;
+  /**
+   * The ID of a `${input:…}`, or a variable.
+   */
+  name: string;
+  question: string;
+  /**
+   * What an empty answer stands for.
+   */
+  default_value: string;
+  is_secret: boolean;
+  state: InputState;
 };
 
 export type Visit = { title: string; url: string };

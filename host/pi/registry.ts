@@ -2,8 +2,8 @@
 import type { ToolDefinition, ToolNamespace } from "@earendil-works/pi-coding-agent";
 import { Backlog } from "./backlog.ts";
 import { Calls } from "./calls.ts";
-import { registerPrompt } from "./prompts.ts";
-import type { Namespace, Prompt, Reach, Tool, Update } from "./protocol.ts";
+import { Prompts } from "./prompts.ts";
+import type { Namespace, Reach, Tool, Update } from "./protocol.ts";
 import { messageOf, type Services } from "./services.ts";
 
 function annotations({ hints }: Tool): ToolDefinition["annotations"] {
@@ -26,8 +26,7 @@ export class Registry {
   readonly backlog: Backlog;
   /** Each tool as it was last registered, withdrawn ones included. */
   readonly tools = new Map<string, ToolDefinition>();
-  /** The prompts that are on offer, by command. */
-  readonly prompts = new Map<string, Prompt>();
+  readonly prompts: Prompts;
   readonly #session: Services;
   readonly #namespaces = new Map<string, ToolNamespace>();
   readonly #pending = new Map<string, PromiseWithResolvers<void>>();
@@ -37,6 +36,7 @@ export class Registry {
   constructor(session: Services) {
     this.#session = session;
     this.calls = new Calls(session, this);
+    this.prompts = new Prompts(session);
     this.backlog = new Backlog((error) => session.notify(`MCP: ${messageOf(error)}`, "error"));
   }
 
@@ -51,13 +51,7 @@ export class Registry {
     for (const name of update.withdrawn) this.backlog.add(name, this.#isDeclared(name), () => this.#withdraw(name));
     // Registering is cheap while pi loads.
     this.backlog.run(ctx ? undefined : Infinity);
-    for (const command of update.withdrawn_prompts) this.prompts.delete(command);
-    for (const prompt of update.prompts) {
-      this.prompts.set(prompt.command, prompt);
-      registerPrompt(this.#session, this.prompts, prompt);
-    }
-    // pi's editor learns of new commands only when its completion is set up again.
-    if (update.prompts.length > 0) ctx?.ui.addAutocompleteProvider((provider) => provider);
+    this.prompts.update(update);
   }
 
   /** Declared tools that the user has switched off. */

@@ -15,3 +15,6 @@ export interface Services {
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Under pi's SDK the process is another program's, and so are its command line and its exit status. */
+export const isPiCommand = (): boolean => ["pi", "pi-rpc"].includes(process.title);

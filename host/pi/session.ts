@@ -5,12 +5,9 @@ import { Host, type RequestOptions } from "./host.ts";
 import type { Kit } from "./kit.ts";
 import type { Change, Consent, Context, HostEvent, Notice, Requests } from "./protocol.ts";
 import { Registry } from "./registry.ts";
-import { messageOf, type Services } from "./services.ts";
+import { isPiCommand, messageOf, type Services } from "./services.ts";
 
 type Flags = ReturnType<Kit["agent"]["parseArgs"]>;
-
-/** Under pi's SDK the command line is another program's, whose `-a` may mean anything. */
-const isPiCommand = (): boolean => ["pi", "pi-rpc"].includes(process.title);
 
 export class Session implements Services {
   readonly pi: ExtensionAPI;
@@ -77,6 +74,7 @@ export class Session implements Services {
       trusted_by_pi: wasAsked ? trusted : null,
     };
     for (const notice of this.#early.splice(0)) this.#notice(notice);
+    this.registry.prompts.register();
     const consents = await this.configure();
     await this.request("Begin", null, { unlessStalled: true });
     return consents;
@@ -114,6 +112,16 @@ export class Session implements Services {
   notify(text: string, level: "info" | "warning" | "error" = "info"): void {
     if (this.ctx?.hasUI) this.ctx.ui.notify(text, level);
     else if (this.ctx) console.error(text);
+  }
+
+  /** pi's SDK disposes of a session without an event. Its API then throws. */
+  get isDisposed(): boolean {
+    try {
+      this.pi.getFlag("mcp");
+      return false;
+    } catch {
+      return true;
+    }
   }
 
   async close(): Promise<void> {

@@ -49,6 +49,8 @@ export interface ListSpec<T> {
   /** Shown under the list for the selected item, or for none. */
   details(item: T | undefined): string[];
   bindings(item: T): Binding[];
+  /** Those that need no item. */
+  general?(): Binding[];
   selected?: string;
 }
 
@@ -111,7 +113,8 @@ export class List<T> implements View {
       this.#isTyping = on;
     };
     if (this.#isTyping) return [["enter", "keep the filter", typing(false)]];
-    return [...(item === undefined ? [] : this.#spec.bindings(item)), ["/", "filter", typing(true)]];
+    const filter: Binding[] = this.#spec.items().length > 0 ? [["/", "filter", typing(true)]] : [];
+    return [...(item === undefined ? [] : this.#spec.bindings(item)), ...(this.#spec.general?.() ?? []), ...filter];
   }
 
   handle(data: string): boolean {

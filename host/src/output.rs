@@ -53,7 +53,13 @@ pub struct Output {
 
 /// An outcome of one text.
 pub fn text(text: String, fault: Option<Fault>) -> Outcome {
-    Outcome { blocks: vec![Block::Text(text.into_bytes())], notes: Vec::new(), fault, whole_json: None }
+    Outcome {
+        blocks: vec![Block::Text(text.into_bytes())],
+        notes: Vec::new(),
+        fault,
+        whole_json: None,
+        has_links: false,
+    }
 }
 
 /// With `limited`, the text of all blocks together is cut to size.
@@ -87,11 +93,11 @@ impl From<Output> for Outcome {
             Content::Image { mime_type, data } => Block::Image(Image { mime_type, base64: data }),
         };
         let blocks = output.content.into_iter().map(block).collect();
-        Self { blocks, notes: output.notes, fault: output.fault, whole_json: None }
+        Self { blocks, notes: output.notes, fault: output.fault, whole_json: None, has_links: false }
     }
 }
 
-fn texts_of(blocks: &[Block]) -> impl Iterator<Item = &[u8]> {
+pub fn texts_of(blocks: &[Block]) -> impl Iterator<Item = &[u8]> {
     blocks.iter().filter_map(|block| if let Block::Text(bytes) = block { Some(&bytes[..]) } else { None })
 }
 
@@ -216,6 +222,7 @@ mod tests {
                 notes: Vec::new(),
                 fault: None,
                 whole_json: None,
+                has_links: false,
             },
             true,
         );

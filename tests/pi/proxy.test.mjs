@@ -122,3 +122,23 @@ test("instructions come with native tools, a match and describe, as one bounded 
   assert.doesNotMatch(sent, /x{2048}|Dates are in UTC/);
   for (const selector of ["i", "i.echo"]) says(await pi.call("mcporter", { action: "describe", selector }), "in UTC");
 });
+
+test("resources behind the proxy are listed and read as a link's note says, unless that tool is excluded", async (t) => {
+  const on = {
+    "resources/list": () => ({ resources: [{ uri: "job://1", name: "first" }] }),
+    "resources/templates/list": () => ({ resourceTemplates: [{ uriTemplate: "job://{id}", name: "any" }] }),
+    "resources/read": ({ uri }) => ({ contents: [{ uri, text: `the report of ${uri}` }] }),
+  };
+  const tools = { job: { run: () => ({ content: [{ type: "resource_link", uri: "job://2", name: "out" }] }) } };
+  const server = await t.stdio({ tools, on, capabilities: { tools: {}, resources: {} } });
+  const servers = { s: { ...server.entry, exposure: "index" } };
+  const pi = await t.pi({ servers });
+  says(await pi.call("mcporter", { action: "call", selector: "s.job" }), "job://2", 'action "read", selector "s"');
+  const read = { action: "read", selector: "s", query: "job://2" };
+  says(await pi.call("mcporter", read), "the report of job://2");
+  says(await pi.call("mcporter", { action: "read", server: "s", uri: "job://3" }), "the report of job://3");
+  says(await pi.call("mcporter", { action: "describe", selector: "s" }), "has resources");
+  says(await pi.call("mcporter", { action: "resources", selector: "s" }), "job://1", "job://{id}");
+  const restricted = await t.pi({ args: ["--exclude-tools", "read_mcp_resource"] });
+  assert.match((await restricted.call("mcporter", read)).text, /read_mcp_resource is excluded/);
+});

@@ -28,6 +28,7 @@ function context(t, targets, trick) {
     withheld: [],
     related: [],
     surface: "Pi",
+    prefers_tasks: true,
     relays: false,
     is_held: false,
   };
@@ -36,7 +37,9 @@ function context(t, targets, trick) {
     grant: { target, secrets: [] },
   }));
   const inventory = { profiles: [], files: [], problems: [], notes: [], auto_enable_codemode: true };
-  const supplied = [{ servers, inventory, consents: [], config_files: { secret: [], readable: [] } }, policy].map(
+  const follow_ups = { inputs: [], importable: [], is_setup_declined: false };
+  const config_files = { secret: [], readable: [] };
+  const supplied = [{ servers, inventory, consents: [], config_files, watched: [], follow_ups }, policy].map(
     (part) => ({
       name: "",
       source: "",

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::wit::arguments::{Lookup, Plan, ProxyCall};
+use crate::wit::arguments::{Lookup, Plan, ProxyCall, ResourceAddress};
 use crate::{arguments, json};
 
 type Input = Map<String, Value>;
@@ -30,7 +30,13 @@ pub fn plan(input: Input) -> Result<Plan, String> {
             timeout_ms: positive(&input, "timeoutMs"),
             arguments_json: tool_arguments(&mut input).map_err(|why| format!("argsJson must be a JSON object: {why}.")),
         }),
-        _ => return Err("action must be search, describe or call.".into()),
+        "resources" => Plan::SurveyResources(selector.ok_or("resources needs a server as its selector.")?),
+        "read" => {
+            let (server, uri) =
+                selector.zip(query).ok_or("read needs a server as its selector, and a URI as its query.")?;
+            Plan::ReadResource(ResourceAddress { server, uri })
+        }
+        _ => return Err("action must be search, describe, call, resources or read.".into()),
     })
 }
 
@@ -44,6 +50,9 @@ fn repair(mut input: Input) -> Result<Input, String> {
     if action == "call" {
         repaired.extend(gather_arguments(input)?);
     } else {
+        if let Some(uri) = input.shift_remove("uri").filter(|uri| action == "read" && !is_blank(uri)) {
+            input.insert("query".into(), uri);
+        }
         repaired.extend(SEARCH_KEYS.iter().filter_map(|key| input.shift_remove_entry(*key)));
     }
     repaired.retain(|_, value| !is_blank(value));

@@ -46,7 +46,13 @@ pub fn merge(templates: bool, lists: Vec<(String, Result<String, String>)>) -> O
     }
     let whole = merged.to_string();
     let shown = text::escape_controls(&whole).text.into_owned();
-    Outcome { blocks: vec![Block::Text(shown.into_bytes())], notes: Vec::new(), fault: None, whole_json: Some(whole) }
+    Outcome {
+        blocks: vec![Block::Text(shown.into_bytes())],
+        notes: Vec::new(),
+        fault: None,
+        whole_json: Some(whole),
+        has_links: false,
+    }
 }
 
 /// An instance cannot list in another server's name.

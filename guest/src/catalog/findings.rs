@@ -62,6 +62,9 @@ pub fn of_server(server: &Server, excluded: &[String], limit: usize, reader: Rea
     if tools.len() > limit {
         findings.text += &format!("\n{} more; use search.", tools.len() - limit);
     }
+    if server.has_resources() && reader == Reader::Model {
+        findings.text += "\nIt also has resources: use the action resources.";
+    }
     findings.text += &instructions::appendix([server]);
     findings
 }

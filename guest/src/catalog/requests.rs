@@ -5,11 +5,12 @@ use super::selection::{self, Selector};
 use super::server::Server;
 use super::status::Status;
 use super::{Catalog, briefing, findings, offer, pins, routes, search, servers};
+use crate::json;
 use crate::wit::catalog::{
     Briefing, Findings, Observation, Offer, Overview, PromptContext, Route, Scope, Selection, Subject, ToolRow,
 };
 use crate::wit::refusals::Refusal;
-use crate::wit::servers::Exposure;
+use crate::wit::servers::{Exposure, Surface};
 
 const DEFAULT_HITS: u32 = 20;
 const MAX_HITS: u32 = 100;
@@ -94,7 +95,28 @@ impl Catalog {
         }
         let why = server.absence().unwrap_or("it has no resources".into());
         let others = if all.is_empty() { "none".into() } else { all.join(", ") };
-        Err(server.refusal(&format!("{why}\nServers with resources: {others}")))
+        let refusal = server.refusal(&format!("{why}\nServers with resources: {others}"));
+        Err(if server.absence().is_some() { refusal } else { Refusal::invalid(refusal.message) })
+    }
+
+    pub fn link_advice(&self, name: &str) -> Option<String> {
+        let server = self.servers.get(name).filter(|server| server.has_resources())?;
+        let quoted = json::quote(name);
+        match (self.opening.surface, server.exposures().level) {
+            // Its client has ways of its own.
+            (Surface::Serve, _) => None,
+            (Surface::Shell, _) => Some(format!("Read a resource with: pi-mcp resource {name} URI")),
+            (Surface::Pi, Exposure::Native | Exposure::Codemode | Exposure::Deferred) => {
+                Some(format!("Read a resource with read_mcp_resource, server {quoted}."))
+            }
+            (Surface::Pi, _) => Some(format!(
+                "Read a resource with mcporter: action \"read\", selector {quoted}, and its URI as query."
+            )),
+        }
+    }
+
+    pub fn introduce(&self, server: &str) -> Result<String, Refusal> {
+        Ok(self.view().introduction(self.servers.require(server)?))
     }
 
     pub fn status(&mut self, observations: &[Observation]) -> Overview {

@@ -9,6 +9,10 @@ use crate::{advice, text};
 
 pub fn resolve(server: &Server, subject: &Subject, opening: &Opening) -> Result<Route, Refusal> {
     server.require_usable()?;
+    // The proxy must not get round `--exclude-tools`.
+    if *subject == Subject::ResourceContents && matches_any(&opening.excluded, "read_mcp_resource") {
+        return Err(server.refusal("read_mcp_resource is excluded, so its resources cannot be read"));
+    }
     let Subject::Tool(tool) = subject else {
         let route = Route { timeout_ms: None, needs_approval: false };
         return if server.is_shown() { Ok(route) } else { Err(server.refusal("it is hidden")) };

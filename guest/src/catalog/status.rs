@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::config::Config;
 use super::exposure::exposure_name;
-use super::registrations::{Registered, Registrations};
+use super::registrations::{self, Registered, Registrations, of_server};
 use super::server::Server;
 use super::servers::{self, Servers};
 use crate::text;
@@ -14,6 +14,8 @@ use crate::wit::servers::{Exposure, SandboxLevel};
 
 /// A rough rule for JSON and English.
 const BYTES_PER_TOKEN: usize = 4;
+
+const MAX_NAMES_CHARS: usize = 1500;
 
 const EXPOSURES: [(Exposure, &str); 7] = [
     (Exposure::Native, "every tool is declared to the model"),
@@ -66,7 +68,7 @@ impl Status<'_> {
         let mut lines = problems.clone();
         lines.extend(servers.iter().map(describe));
         if servers.is_empty() {
-            lines.push("No MCP servers are configured. Add one to ~/.pi/mcp.json.".into());
+            lines.push("No MCP servers are configured. Add one with /mcp add.".into());
         }
         lines.extend(notes.iter().cloned());
         let files = [&self.config.files[..], &self.config.policy.files].concat();
@@ -78,6 +80,20 @@ impl Status<'_> {
         let mut lines = self.config.problems();
         lines.extend(chosen.map(|server| describe(&self.row(server))));
         lines.join("\n")
+    }
+
+    pub fn introduction(&self, server: &Server) -> String {
+        // A shell registers no tools, so the cost is worked out afresh.
+        let mut registered = Registered::default();
+        registered.replace(of_server::wanted(server, &BTreeMap::new(), &[]), &mut registrations::no_update());
+        let mut text = describe(&ServerRow { notes: Vec::new(), ..self.row(server) });
+        if server.absence().is_none() {
+            let names: Vec<String> = server.visible_tools(&[]).iter().map(|found| found.tool.shown_name()).collect();
+            let tokens = context_bytes(server, &registered).div_ceil(BYTES_PER_TOKEN);
+            text += &indented(&text::line(&names.join(", "), MAX_NAMES_CHARS));
+            text += &indented(&format!("It adds about {tokens} tokens to every request."));
+        }
+        text
     }
 
     pub fn policy(&self, now: u64) -> String {
@@ -123,6 +139,7 @@ impl Status<'_> {
             tool_count: server.listing().map(|listing| listing.tools().len() as u32),
             exposure: exposure_name(server.exposures().level).to_owned(),
             exposures: EXPOSURES.iter().filter(|_| !is_ruled).map(choice).collect(),
+            declared_tools: registered.declared.len() as u32,
             context_tokens: context_bytes(server, registered).div_ceil(BYTES_PER_TOKEN) as u32,
             source: profile.source.clone(),
             summary: profile.summary.clone(),

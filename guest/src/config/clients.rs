@@ -2,8 +2,9 @@
 
 use super::machine::Machine;
 
-/// In MCPorter's order: the first to define a name wins.
-pub const CLIENTS: [&str; 7] = ["cursor", "claude-code", "claude-desktop", "codex", "windsurf", "opencode", "vscode"];
+/// MCPorter's come first, in its order: the first to define a name wins.
+pub const CLIENTS: [&str; 9] =
+    ["cursor", "claude-code", "claude-desktop", "codex", "windsurf", "opencode", "vscode", "gemini", "zed"];
 
 /// Claude Code's project file, which many other clients read too.
 pub const SHARED_PROJECT_FILE: &str = ".mcp.json";
@@ -15,6 +16,8 @@ pub fn project_files(client: &str) -> &'static [&'static str] {
         "codex" => &[".codex/config.toml"],
         "opencode" => &["opencode.jsonc", "opencode.json", ".openai/config.json"],
         "vscode" => &[".vscode/mcp.json"],
+        "gemini" => &[".gemini/settings.json"],
+        "zed" => &[".zed/settings.json"],
         _ => &[],
     }
 }
@@ -54,18 +57,39 @@ pub fn user_files(machine: &Machine, client: &str) -> Vec<String> {
             .into_iter()
             .flat_map(|code| ["mcp.json", "settings.json"].map(|name| app(&format!("{code}/User/{name}"))))
             .collect(),
+        "gemini" => vec![Some(in_gemini(machine, "settings.json"))],
+        "zed" if machine.is_windows() => vec![app("Zed/settings.json")],
+        "zed" => vec![xdg("zed/settings.json")],
         _ => Vec::new(),
     };
     paths.into_iter().flatten().collect()
 }
 
+pub fn in_gemini(machine: &Machine, name: &str) -> String {
+    let path = format!(".gemini/{name}");
+    machine.in_variable("GEMINI_CLI_HOME", &path).unwrap_or_else(|| machine.in_home(&path))
+}
+
+/// The keys that lead to the servers in any client's file.
+pub const CONTAINERS: [&[&str]; 7] = [
+    &["mcpServers"],
+    &["mcp-servers"],
+    &["mcp_servers"],
+    &["context_servers"],
+    &["servers"],
+    &["mcp", "servers"],
+    &["mcp"],
+];
+
 /// The paths at which a file may hold its servers, the likeliest first. An empty one is the root.
-pub fn containers(path: &str, project: &str) -> Vec<Vec<String>> {
-    let mut containers: Vec<&[&str]> =
-        vec![&["mcpServers"], &["mcp-servers"], &["mcp_servers"], &["servers"], &["mcp", "servers"], &["mcp"]];
+pub fn containers(client: Option<&str>, path: &str, project: &str) -> Vec<Vec<String>> {
+    let mut containers: Vec<&[&str]> = CONTAINERS.to_vec();
     let of_project = ["projects", project, "mcpServers"];
     if path.ends_with(".claude.json") {
         containers = vec![&of_project, &["mcpServers"]];
+    } else if client == Some("gemini") {
+        // Its `mcp` holds settings.
+        containers = vec![&["mcpServers"]];
     } else if path.ends_with("mcp.json") {
         containers.push(&[]);
     }

@@ -15,6 +15,9 @@ use crate::wit::servers::Dialect;
 
 const FILE: &str = "mcp-consents.json";
 
+/// The key of the answer on `/mcp setup`, which no path can have.
+const SETUP: &str = "setup";
+
 pub struct Gate<'a> {
     machine: &'a Machine,
     /// A decision on the whole project.
@@ -99,6 +102,10 @@ impl<'a> Gate<'a> {
         &self.record_of(&levels_of(path))[server]
     }
 
+    pub fn is_setup_declined(&self) -> bool {
+        self.record_of(SETUP)["allow"] == false
+    }
+
     fn record_of(&self, path: &str) -> &Value {
         &self.decisions.get_or_init(|| decisions(self.machine).unwrap_or_default())[path]
     }
@@ -159,6 +166,10 @@ pub fn record(machine: &Machine, decision: &Decision) -> Result<(), String> {
 /// It is kept here since a project's own file could undo it, and an override would hold in every project.
 pub fn record_level(machine: &Machine, path: &str, server: &str, level: Value) -> Result<(), String> {
     change(machine, |all| all[levels_of(path)][server] = level)
+}
+
+pub fn decline_setup(machine: &Machine) -> Result<(), String> {
+    change(machine, |all| all[SETUP] = json!({ "allow": false }))
 }
 
 fn levels_of(path: &str) -> String {

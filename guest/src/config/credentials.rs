@@ -127,12 +127,12 @@ fn has_token_prefix(value: &str) -> bool {
     TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix)) && is_opaque(&value.replace('.', ""))
 }
 
-fn without_scheme(value: &str) -> &str {
+pub fn without_scheme(value: &str) -> &str {
     SCHEMES.iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value).trim()
 }
 
 /// The parts of a value that goes by `name` which are credentials, however short.
-fn parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+pub fn parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let bare = without_scheme(value);
     let is_whole = is_named_as_credential(name, bare)
         || has_token_prefix(bare)

@@ -111,7 +111,8 @@ fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1
 }
 
-fn parse_json(text: &str) -> Result<Value, (usize, String)> {
+/// Fails with a line and a cause.
+pub fn parse_json(text: &str) -> Result<Value, (usize, String)> {
     match jsonc_parser::parse_to_ast(text, &Default::default(), &JSONC) {
         Ok(parsed) => Ok(parsed.value.map_or_else(|| serde_json::json!({}), Value::from)),
         Err(error) => {
@@ -127,7 +128,7 @@ fn parse_json(text: &str) -> Result<Value, (usize, String)> {
     }
 }
 
-fn parse_toml(text: &str) -> Result<Value, (usize, String)> {
+pub fn parse_toml(text: &str) -> Result<Value, (usize, String)> {
     toml::from_str(text)
         .map_err(|error| (line_at(text, error.span().map_or(0, |span| span.start)), error.message().to_owned()))
 }

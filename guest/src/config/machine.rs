@@ -131,6 +131,12 @@ impl Machine {
         self.files.stat(path).is_some()
     }
 
+    /// The file that a command of this name runs, by `PATH`.
+    pub fn find_program(&self, name: &str) -> Option<String> {
+        let folders = self.variable("PATH").unwrap_or("").split(self.path_separator());
+        folders.map(|folder| self.resolve(folder, name)).find(|path| self.exists(path))
+    }
+
     /// Whether a folder is the home folder or one above it, and so no project.
     pub fn holds_home(&self, folder: &str) -> bool {
         is_within(&self.folders.home, folder)
@@ -170,6 +176,6 @@ pub fn segments(path: &str) -> Vec<&str> {
     segments
 }
 
-fn is_within(path: &str, folder: &str) -> bool {
+pub fn is_within(path: &str, folder: &str) -> bool {
     segments(path).starts_with(&segments(folder))
 }

@@ -11,8 +11,8 @@ use super::entry::{self, Entry, Place, Reader};
 use super::keys::{Keys, table};
 use super::machine::Machine;
 use super::source::{Source, identity};
-use super::{own_command, protected, sources, translation};
-use crate::wit::config::{Consent, Loaded, Supplied};
+use super::{inputs, own_command, protected, sources, translation};
+use crate::wit::config::{Consent, FollowUps, Loaded, Supplied};
 use crate::wit::servers::{Dialect, Inventory};
 use crate::{advice, json, text};
 
@@ -57,7 +57,12 @@ pub fn load(machine: &Machine) -> Loaded {
     }
     let mut servers = Vec::new();
     let mut profiles = Vec::new();
-    for Entry { server, profile, .. } in entries {
+    let mut inputs = Vec::new();
+    let mut watched = [found.watched, vec![inputs::path(machine)]].concat();
+    for entry in entries {
+        let Entry { server, profile, .. } = entry;
+        inputs.extend(entry.inputs.into_iter().filter(|_| profile.enabled));
+        watched.extend(entry.files);
         servers.extend((profile.enabled && profile.defect.is_none()).then_some(server));
         profiles.push(profile);
     }
@@ -66,7 +71,9 @@ pub fn load(machine: &Machine) -> Loaded {
     let auto_enable_codemode =
         found.sources.iter().find_map(|source| source.document.root["autoEnableCodemode"].as_bool()).unwrap_or(true);
     let inventory = Inventory { profiles, files, problems, notes, auto_enable_codemode };
-    Loaded { servers, inventory, consents, config_files: protected::config_files(machine, &found.sources) }
+    let follow_ups = FollowUps { inputs, importable: found.importable, is_setup_declined: gate.is_setup_declined() };
+    let config_files = protected::config_files(machine, &found.sources);
+    Loaded { servers, inventory, consents, config_files, watched, follow_ups }
 }
 
 /// The questions on the project's files and code that enabled servers raise.

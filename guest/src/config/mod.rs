@@ -11,11 +11,14 @@ mod credentials;
 mod document;
 mod edit;
 mod entry;
+mod inputs;
 mod keys;
 mod last_good;
 mod machine;
 mod merge;
 mod own_command;
+mod packages;
+mod pasted;
 mod permissions;
 mod policy;
 mod protected;
@@ -24,6 +27,7 @@ mod source;
 mod sources;
 mod summary;
 mod translation;
+mod values;
 mod variables;
 
 #[cfg(test)]
@@ -33,4 +37,5 @@ pub use edit::edit;
 pub use last_good::LastGood;
 pub use machine::Machine;
 pub use merge::load;
+pub use pasted::read as read_pasted;
 pub use policy::{defaults as default_policy, load as load_policy};

@@ -15,7 +15,7 @@ pub struct Source {
     pub path: String,
     pub dialect: Dialect,
     pub in_project: bool,
-    /// The other client whose file this is. Such a file is never edited.
+    /// The other client whose file this is, or a package. Such a file is never edited.
     pub client: Option<&'static str>,
     pub document: Document,
     /// The keys that lead to the servers.
@@ -71,7 +71,7 @@ pub fn read(
         value.is_object() && (keys.is_empty() || !is_server(value))
     };
     let mut containers: Vec<_> =
-        clients::containers(path, &machine.context.project).into_iter().filter(holds_servers).collect();
+        clients::containers(client, path, &machine.context.project).into_iter().filter(holds_servers).collect();
     if client.is_none() && containers.is_empty() {
         containers.push(Vec::new());
     }

@@ -2,10 +2,10 @@
 
 use super::clients::{self, CLIENTS};
 use super::consent::Gate;
-use super::entry;
 use super::keys::{Keys, table};
 use super::machine::Machine;
 use super::source::{self, Source};
+use super::{entry, packages};
 use crate::wit::config::Consent;
 use crate::wit::servers::Dialect;
 use crate::{json, text};
@@ -23,6 +23,10 @@ pub struct Found {
     pub problems: Vec<String>,
     pub notes: Vec<String>,
     pub consents: Vec<Consent>,
+    /// The clients whose user files have servers that are not in use here.
+    pub importable: Vec<String>,
+    /// Other files that decide which sources there are.
+    pub watched: Vec<String>,
 }
 
 struct Finder<'a> {
@@ -92,6 +96,7 @@ pub fn find(machine: &Machine) -> Found {
         finder.own(&machine.in_project(MCPORTER_PROJECT_FILE), Dialect::Mcporter, true);
     }
     finder.imports();
+    finder.packages();
     finder.tell_of_replacements();
     finder.found.sources.sort_by_key(|source| !source.in_project);
     finder.found
@@ -193,19 +198,38 @@ impl Finder<'_> {
         }
     }
 
+    fn packages(&mut self) {
+        for in_project in [false, true] {
+            let settings = packages::settings_file(self.machine, in_project);
+            if (in_project && self.gate.is_closed()) || self.found.watched.contains(&settings) {
+                continue;
+            }
+            for file in packages::read(self.machine, &settings, in_project) {
+                match file {
+                    Ok(sources) => self.admit(sources),
+                    Err(problem) => self.found.problems.push(problem),
+                }
+            }
+            self.found.watched.push(settings);
+        }
+    }
+
     /// Says what another client has that is not in use here.
     fn mention(&mut self, sources: &[Source], client: &str) {
         let is_ours = |name: &String| self.found.sources.iter().flat_map(Source::entries).any(|(ours, _)| ours == name);
         let names: Vec<&str> = sources
             .iter()
             .flat_map(Source::entries)
-            .filter(|(name, _)| !is_ours(name))
+            .filter(|(name, entry)| !is_ours(name) && !entry::is_override(entry))
             .map(|(name, _)| name.as_str())
             .collect();
         if let (Some(source), false) = (sources.first(), names.is_empty()) {
             let how = if source.in_project {
                 "create ~/.mcporter/mcporter.json".into()
             } else {
+                if !self.found.importable.iter().any(|known| known == client) {
+                    self.found.importable.push(client.to_owned());
+                }
                 format!("run {}", crate::advice::adopt(self.machine.context.surface, client))
             };
             self.found.notes.push(format!(

@@ -46,7 +46,7 @@ impl Files for Memory {
     }
 }
 
-fn machine(files: &[(&str, &str)]) -> Machine {
+pub fn machine(files: &[(&str, &str)]) -> Machine {
     let files = files.iter().map(|(path, text)| ((*path).to_owned(), text.as_bytes().to_vec()));
     let env = [("TOKEN", "token-4711"), ("DB", "postgres://u:hunter22@db/x"), ("EDITOR", "vi")];
     let [home, agent, pi, app_config] = ["/home", "/home/.pi/agent", "/home/.pi", "/home/.config"].map(String::from);
@@ -227,7 +227,7 @@ fn an_edit_keeps_comments_and_placeholders_and_leaves_a_broken_file_alone() {
 
     machine.files.write(FLAT, b"{ oops").unwrap();
     let addition = Addition { name: "t".into(), entry_json: r#"{ "command": "x" }"#.into(), in_project: false };
-    assert!(edit(&machine, Change::Add(addition)).unwrap_err().starts_with("~/.pi/mcp.json:1"));
+    assert!(edit(&machine, Change::Add(addition)).unwrap_err().message.starts_with("~/.pi/mcp.json:1"));
     assert_eq!(text_of(&machine, FLAT), "{ oops");
 }
 
@@ -294,7 +294,7 @@ fn an_override_that_cannot_restrict_keeps_the_server_from_starting() {
             (PI, &format!(r#"{{ "mcpServers": {{ "s": {entry} }} }}"#)),
         ]))
     };
-    for entry in [r#"{ "sandbxo": true }"#, r#"{ "blockedTools": ["x"] }"#, r#"{ "enabeld": false }"#] {
+    for entry in [r#"{ "sandbxo": true }"#, r#"{ "allowedTools": ["x"] }"#, r#"{ "enabeld": false }"#] {
         assert!(loaded(entry).servers.is_empty() && loaded(entry).inventory.profiles[0].defect.is_some(), "{entry}");
     }
     let harmless = loaded(r#"{ "timeout": 5 }"#);
@@ -330,7 +330,7 @@ fn a_repeated_list_is_reported_and_not_edited_and_a_second_list_is_read() {
 fn remove_does_not_take_the_users_entry_for_one_in_an_unread_project_file() {
     let entry = r#"{ "s": { "command": "x" } }"#;
     let machine = machine(&[(FLAT, entry), ("/project/.pi/mcp.json", entry)]);
-    assert!(edit(&machine, Change::Remove("s".into())).unwrap_err().contains("/project/.pi/mcp.json"));
+    assert!(edit(&machine, Change::Remove("s".into())).unwrap_err().message.contains("/project/.pi/mcp.json"));
     assert_eq!(text_of(&machine, FLAT), entry);
 }
 

@@ -10,24 +10,91 @@ use super::keys::{Keys, table};
 use super::machine::{self, Machine};
 use super::permissions::{self, Effect};
 use super::source::Source;
+use super::{clients, packages, variables};
 use crate::json;
 
 /// The entry as it would be written in one of our own files. Its command and arguments stay as they are.
 pub fn translate(machine: &Machine, source: &Source, name: &str, entry: &Value) -> Value {
     let mut entry = entry.clone();
-    let (Some(client), true) = (source.client, entry.is_object()) else { return entry };
-    match client {
+    if !entry.is_object() {
+        return entry;
+    }
+    attach_inputs(&source.document.root, &mut entry);
+    match source.client.unwrap_or(packages::CLIENT) {
+        packages::CLIENT => return entry,
         "claude-code" => claude_code(machine, name, &mut entry),
         "codex" => codex(&source.document.root, &mut entry),
         "opencode" => opencode(source, name, &mut entry),
         "vscode" => vs_code(&source.document.root, &mut entry),
+        "gemini" => gemini(machine, name, &mut entry),
+        "zed" => zed(&source.document.root, name, &mut entry),
         _ => {}
     }
-    // Other clients differ, but none means a quarter of an hour or less than a second.
-    if entry["timeout"].as_f64().is_some_and(|number| number >= 1000.0) {
-        rename(&mut entry, "timeout", "timeoutMs");
-    }
+    settle_timeout(&mut entry);
     entry
+}
+
+/// The same for an entry from a README, which may be written for any client. `root` is the block around it.
+pub fn translate_pasted(root: &Value, entry: &mut Value) {
+    attach_inputs(root, entry);
+    flatten_command(entry);
+    settle_timeout(entry);
+}
+
+/// Copies the descriptions of the inputs that the entry uses from the top of its file, where VS Code has them.
+fn attach_inputs(root: &Value, entry: &mut Value) {
+    let declared = json::items(&root["inputs"]).iter().chain(json::items(&root["mcp"]["inputs"]));
+    let is_used = |input: &&Value| entry.to_string().contains(&format!("${{input:{}}}", json::plain(&input["id"])));
+    let used: Vec<Value> = declared.filter(is_used).cloned().collect();
+    if !used.is_empty() && entry["inputs"].is_null() {
+        entry["inputs"] = used.into();
+    }
+}
+
+/// Other clients differ, but none means a quarter of an hour or less than a second.
+fn settle_timeout(entry: &mut Value) {
+    if entry["timeout"].as_f64().is_some_and(|number| number >= 1000.0) {
+        rename(entry, "timeout", "timeoutMs");
+    }
+}
+
+fn gemini(machine: &Machine, name: &str, entry: &mut Value) {
+    let read = |path: String| Document::read(machine, &path).ok().flatten().map(|file| file.root).unwrap_or_default();
+    let settings =
+        [clients::in_gemini(machine, "settings.json"), machine.in_project(".gemini/settings.json")].map(read);
+    let lists = |list: &Value| json::strings(list).any(|listed| listed.eq_ignore_ascii_case(name));
+    let excludes = |file: &Value| {
+        lists(&file["mcp"]["excluded"]) || (file["mcp"]["allowed"].is_array() && !lists(&file["mcp"]["allowed"]))
+    };
+    let enablement = read(clients::in_gemini(machine, "mcp-server-enablement.json"));
+    if settings.iter().any(excludes) || enablement[name.to_lowercase()]["enabled"] == false {
+        entry["enabled"] = false.into();
+    }
+    if entry["httpUrl"].is_string() {
+        rename(entry, "httpUrl", "url");
+    }
+    // It is on without this key too.
+    entry.get_mut("oauth").and_then(Value::as_object_mut).map(|oauth| oauth.shift_remove("enabled"));
+    if Keys::new(entry).within(table::OAUTH).get(table::CLIENT_ID).is_some() {
+        default_callback(entry, "http://localhost:7777/oauth/callback");
+    }
+    json::for_each_string(entry, &mut |text| *text = variables::braced(text));
+}
+
+fn zed(root: &Value, name: &str, entry: &mut Value) {
+    flatten_command(entry);
+    let rules = json::members(&root["agent"]["tool_permissions"]["tools"]).filter_map(|(tool, rule)| {
+        let effect = rule["default"].as_str()?;
+        Some((&**tool, Effect::named(if effect == "confirm" { "ask" } else { effect })?))
+    });
+    permissions::apply(entry, &format!("mcp:{name}:"), rules);
+}
+
+/// Zed's older files have `"command": { "path": …, "args": …, "env": … }`.
+fn flatten_command(entry: &mut Value) {
+    for (key, value) in entry["command"].as_object().cloned().unwrap_or_default() {
+        entry[if key == "path" { "command" } else { &key }] = value;
+    }
 }
 
 fn claude_code(machine: &Machine, name: &str, entry: &mut Value) {
@@ -125,21 +192,16 @@ fn opencode(source: &Source, name: &str, entry: &mut Value) {
 }
 
 /// In OpenCode a relative `{file:path}` starts from the config file's folder.
-fn anchor_files(value: &mut Value, folder: &str) {
-    match value {
-        Value::String(text) => {
-            let anchor = |rest: &str| {
-                let is_anchored = rest.starts_with(['/', '\\', '~']) || rest.get(1..2) == Some(":");
-                if is_anchored { format!("{{file:{rest}") } else { format!("{{file:{folder}/{rest}") }
-            };
-            if let Some((before, rest)) = text.split_once("{file:") {
-                *text = before.to_owned() + &rest.split("{file:").map(anchor).collect::<String>();
-            }
+fn anchor_files(entry: &mut Value, folder: &str) {
+    let anchor = |rest: &str| {
+        let is_anchored = rest.starts_with(['/', '\\', '~']) || rest.get(1..2) == Some(":");
+        if is_anchored { format!("{{file:{rest}") } else { format!("{{file:{folder}/{rest}") }
+    };
+    json::for_each_string(entry, &mut |text| {
+        if let Some((before, rest)) = text.split_once("{file:") {
+            *text = before.to_owned() + &rest.split("{file:").map(anchor).collect::<String>();
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| anchor_files(item, folder)),
-        Value::Object(members) => members.values_mut().for_each(|member| anchor_files(member, folder)),
-        _ => {}
-    }
+    });
 }
 
 fn takes_oauth(entry: &Value) -> bool {

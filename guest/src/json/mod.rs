@@ -124,6 +124,16 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Visits every string in `value`, at any depth.
+pub fn for_each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
+        Value::Object(members) => members.values_mut().for_each(|member| for_each_string(member, visit)),
+        _ => {}
+    }
+}
+
 /// The names in the text of an object, whose values are not built; nothing for any other text.
 pub fn keys(text: &str) -> Vec<String> {
     serde_json::from_str::<BTreeMap<String, IgnoredAny>>(text).unwrap_or_default().into_keys().collect()

@@ -1,12 +1,12 @@
-//! `auth`, `logout`, `add`, `remove`, `import`, `trust`, `access` and `revoke`.
+//! `auth`, `logout`, `remove`, `import`, `trust`, `access` and `revoke`.
 
 use std::process::ExitCode;
 
-use pi_mcp::wit::config::{Addition, Change, Decision};
+use pi_mcp::wit::config::{Change, Decision};
 use serde_json::json;
 
-use super::{Done, Session, entry, is_url};
-use crate::arguments::{AdHoc, Add, Details};
+use super::{Done, Session};
+use crate::arguments::AdHoc;
 use crate::failure::{FAILED, Failure};
 use crate::terminal;
 
@@ -36,34 +36,6 @@ impl Session {
 
     pub async fn edit(&self, change: Change) -> Done {
         self.report(&self.bridge.edit(&self.context, &change).await?)
-    }
-
-    pub async fn add(&self, add: &Add) -> Done {
-        let words: Vec<&String> = add.url.iter().chain(&add.target).collect();
-        let is_remote = add.url.is_some() || add.sse || is_url(words[0]) || words[0].starts_with("localhost:");
-        let Details { env, header, cwd } = &add.details;
-        if is_remote && (words.len() > 1 || add.sandbox || !env.is_empty() || cwd.is_some()) {
-            return Err(Failure::usage("a URL takes no arguments, --env, --cwd or --sandbox; those are for a command"));
-        }
-        if !is_remote && !header.is_empty() {
-            return Err(Failure::usage("--header is for a URL; a command takes --env"));
-        }
-        let mut entry = entry(if is_remote { "url" } else { "command" }, json!(words[0]), &add.details);
-        let extras = [
-            ("args", (words.len() > 1).then(|| json!(words[1..]))),
-            ("exposure", add.exposure.as_ref().map(|it| json!(it))),
-            ("type", add.sse.then_some(json!("sse"))),
-            ("sandbox", add.sandbox.then_some(json!(true))),
-        ];
-        for (key, value) in extras.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            entry[key] = value;
-        }
-        self.edit(Change::Add(Addition {
-            name: add.name.clone(),
-            entry_json: entry.to_string(),
-            in_project: add.project,
-        }))
-        .await
     }
 
     pub async fn access(&self, server: Option<&str>) -> Done {

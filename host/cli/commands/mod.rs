@@ -1,5 +1,6 @@
 //! The commands that work on a [`Bridge`]. They ask the component and print what it says.
 
+mod adding;
 mod calling;
 mod inspecting;
 mod managing;
@@ -113,6 +114,7 @@ impl Session {
             Command::Auth { server, reset, no_browser } => self.auth(server, *reset, !no_browser).await,
             Command::Logout { server } => self.log_out(server).await,
             Command::Add(add) => self.add(add).await,
+            Command::Secret { server, name } => self.secret(server, name.as_deref()).await,
             Command::Remove { name } => self.edit(Change::Remove(name.clone())).await,
             Command::Import { client } => self.edit(Change::Adopt(client.clone())).await,
             Command::Trust { yes, sandbox } => self.trust(*yes, *sandbox).await,

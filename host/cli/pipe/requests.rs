@@ -2,7 +2,7 @@
 
 use pi_mcp::wit::arguments::Declaration;
 use pi_mcp::wit::catalog::{Briefing, Overview, PromptContext, Scope, ToolRow};
-use pi_mcp::wit::config::{Change, Consent, Context};
+use pi_mcp::wit::config::{Addition, Change, Consent, Context, FollowUps, Pasted};
 use pi_mcp::wit::connection::Request as CallRequest;
 use pi_mcp::{Bridge, BuiltinCall, BuiltinResult, Decided, Error, Output};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ requests! { |bridge, progress|
     IsOutdated((), ()) -> bool = Ok(bridge.is_outdated().await);
     Policy(context, Context) -> Option<Consent> = bridge.refresh_policy(&context).await;
     Edit((context, change), (Context, Change)) -> String = bridge.edit(&context, &change).await;
+    ReadPasted((context, text), (Context, String)) -> Vec<Addition> = bridge.read_pasted(&context, &Pasted::Text(text)).await;
+    FollowUps((), ()) -> FollowUps = Ok(bridge.follow_ups().await);
 
     Call((server, request), (String, CallRequest)) -> Output = Ok(bridge.call(&server, request, progress).await);
     CallBuiltin(call, BuiltinCall) -> BuiltinResult = bridge.call_builtin(call).await;
@@ -51,6 +53,7 @@ requests! { |bridge, progress|
     ListTools(server, String) -> Vec<ToolRow> = bridge.list_tools(&server).await;
 
     Status((), ()) -> Overview = bridge.status().await;
+    Introduce(server, String) -> String = bridge.introduce(&server).await;
     PolicyStatus((), ()) -> String = bridge.policy_status().await;
     Restart(scope, Scope) -> String = bridge.restart(scope).await;
     Forget(scope, Scope) -> () = bridge.forget(scope).await;

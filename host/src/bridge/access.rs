@@ -23,6 +23,7 @@ impl Bridge {
     /// process that has one of them is started again, as only that closes what it has opened.
     pub async fn revoke(&self, server: &str, target: Option<&str>) -> Result<String, Error> {
         let failed = |why: String| Error::refused(RefusalKind::Failed, why);
+        let invalid = |why: String| Error::refused(RefusalKind::Invalid, why);
         let mut lines = Vec::new();
         for (permissions, _) in self.permissions(Some(server)) {
             // A shell has expanded `~`.
@@ -37,9 +38,9 @@ impl Bridge {
         let targets: Vec<String> = self.answers(Some(server)).into_iter().map(|it| it.target).collect();
         match (lines.is_empty(), targets.is_empty()) {
             (false, _) => Ok(lines.join("\n")),
-            (true, true) => Err(failed(format!("no answer is kept for {server}"))),
+            (true, true) => Err(invalid(format!("no answer is kept for {server}"))),
             (true, false) => {
-                Err(failed(format!("{server} has no answer on that; it has them on {}", targets.join(", "))))
+                Err(invalid(format!("{server} has no answer on that; it has them on {}", targets.join(", "))))
             }
         }
     }

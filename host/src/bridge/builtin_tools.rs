@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::output::{self, Content};
 use crate::wit::arguments::{Plan, ProxyCall, ResourceAddress, ResourceList};
 use crate::wit::catalog::{Scope, Selection};
-use crate::wit::connection::{Block, Fault, Operation, Outcome, Request};
+use crate::wit::connection::{Block, Fault, Operation, Outcome, Request, ResourcePage};
 
 impl Bridge {
     /// Puts what a model wrote for the proxy into the shape of its schema.
@@ -23,6 +23,7 @@ impl Bridge {
             Plan::Search(lookup) => answer(self.search(&lookup.text, lookup.limit).await?.text, call.whole),
             Plan::Describe(lookup) => answer(self.describe(&lookup.text, lookup.limit).await?.text, call.whole),
             Plan::ListResources(list) => self.list_resources(list).await?,
+            Plan::SurveyResources(server) => self.survey_resources(server, call.whole).await?,
             Plan::ReadResource(ResourceAddress { server, uri }) => {
                 self.resource_servers(Some(&server)).await?;
                 self.perform_quietly(&server, Operation::ReadResource(uri), call.whole).await
@@ -63,6 +64,19 @@ impl Bridge {
         let outcomes = join_all(servers.iter().map(|server| list_of(server))).await;
         let lists: Vec<_> = servers.iter().cloned().zip(outcomes.into_iter().map(whole_or_error)).collect();
         self.arguments.merge_resources(list.page.templates, &lists).await
+    }
+
+    async fn survey_resources(&self, server: String, whole: bool) -> Result<Outcome, Error> {
+        let mut lists = Vec::new();
+        for templates in [false, true] {
+            let page = ResourcePage { templates, cursor: None, all_pages: true };
+            let outcome = self.list_resources(ResourceList { server: Some(server.clone()), page }).await?;
+            if outcome.fault.is_some() {
+                return Ok(outcome);
+            }
+            lists.extend(output::texts_of(&outcome.blocks).map(|text| String::from_utf8_lossy(text).into_owned()));
+        }
+        Ok(answer(lists.join("\n"), whole))
     }
 
     async fn perform_quietly(&self, server: &str, operation: Operation, whole: bool) -> Outcome {

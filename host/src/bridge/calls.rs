@@ -51,7 +51,11 @@ impl Bridge {
             return (output::text(why, Some(Fault::Tool)), Vec::new());
         }
         request.timeout_ms = request.timeout_ms.or(route.timeout_ms);
-        self.connections.call(server, request, progress).await
+        let (mut outcome, refusals) = self.connections.call(server, request, progress).await;
+        if outcome.has_links {
+            outcome.notes.extend(Box::pin(self.catalog.link_advice(server.to_owned())).await.ok().flatten());
+        }
+        (outcome, refusals)
     }
 
     async fn approve(&self, server: &str, call: &ToolCall) -> Result<(), String> {
@@ -61,17 +65,16 @@ impl Bridge {
 
     async fn resolve(&self, server: &str, operation: &Operation) -> Result<Route, Error> {
         let subject = match operation {
-            Operation::CallTool(call) | Operation::Relay(Relay { subject: RelaySubject::CallTool(call), .. }) => {
-                match self.catalog.known_route(server, &call.tool) {
-                    Some(route) => return Ok(route),
-                    None => Subject::Tool(call.tool.clone()),
-                }
-            }
+            _ if let Some(call) = tool_call(operation) => match self.catalog.known_route(server, &call.tool) {
+                Some(route) => return Ok(route),
+                None => Subject::Tool(call.tool.clone()),
+            },
             Operation::Relay(Relay { subject: RelaySubject::UncheckedCall(_), .. }) => {
                 return Err(Error::refused(RefusalKind::Invalid, "only a holder makes a call unchecked".into()));
             }
             Operation::GetPrompt(_) | Operation::CompletePrompt(_) => Subject::Prompts,
-            Operation::ListResources(_) | Operation::ReadResource(_) | Operation::Relay(_) => Subject::Resources,
+            Operation::ReadResource(_) => Subject::ResourceContents,
+            _ => Subject::ResourceLists,
         };
         // Boxed, so that a call with a known route does not carry the room for this.
         Box::pin(self.catalog.resolve(server.to_owned(), subject)).await

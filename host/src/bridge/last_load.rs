@@ -4,13 +4,20 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::capabilities::files;
-use crate::wit::config::{ConfigFiles, FileText};
+use crate::wit::config::{FileText, FollowUps, Loaded};
 use crate::wit::files::Stamp;
 
-#[derive(Default)]
 pub struct LastLoad {
     pub good_texts: Vec<FileText>,
+    pub follow_ups: FollowUps,
     stamps: BTreeMap<String, Option<Stamp>>,
+}
+
+impl Default for LastLoad {
+    fn default() -> Self {
+        let follow_ups = FollowUps { inputs: Vec::new(), importable: Vec::new(), is_setup_declined: false };
+        Self { good_texts: Vec::new(), follow_ups, stamps: BTreeMap::new() }
+    }
 }
 
 impl LastLoad {
@@ -19,8 +26,9 @@ impl LastLoad {
         self.stamps.iter_mut().for_each(|(path, stamp)| *stamp = files::stamp(Path::new(path)));
     }
 
-    pub fn watch(&mut self, config_files: &ConfigFiles) {
-        for path in config_files.secret.iter().chain(&config_files.readable) {
+    pub fn note(&mut self, loaded: &Loaded) {
+        self.follow_ups = loaded.follow_ups.clone();
+        for path in loaded.config_files.secret.iter().chain(&loaded.config_files.readable).chain(&loaded.watched) {
             self.stamps.entry(path.clone()).or_insert_with(|| files::stamp(Path::new(path)));
         }
     }

@@ -25,10 +25,9 @@ use crate::roles::connection::Connections;
 use crate::roles::services::Services;
 use crate::sync::locked;
 use crate::wit::catalog::{self, Opening, Reader};
-use crate::wit::config::{Change, Consent, Context};
+use crate::wit::config::{Addition, Change, Consent, Context, FollowUps, Pasted};
 use crate::wit::dialogs::Answer;
 use crate::wit::files::Stamp;
-use crate::wit::refusals::RefusalKind;
 use crate::wit::reports::{Phase, Report, Status};
 use crate::wit::servers::Surface;
 
@@ -111,7 +110,7 @@ impl Bridge {
         last_load.restamp();
         let (loaded, (policy, policy_consent)) =
             config::load(&self.services, context, &mut last_load.good_texts).await?;
-        last_load.watch(&loaded.config_files);
+        last_load.note(&loaded);
         *locked(&self.services.config_files) = loaded.config_files;
         for closed in self.connections.configure(loaded.servers) {
             let idle = Status { phase: Phase::Idle, detail: String::new() };
@@ -151,7 +150,17 @@ impl Bridge {
     /// Changes a config file, and says what was done. [`configure`](Self::configure) then applies it.
     pub async fn edit(&self, context: &Context, change: &Change) -> Result<String, Error> {
         let _loading = self.loading.lock().await;
-        config::edit(&self.services, context, change).await?.map_err(|why| Error::refused(RefusalKind::Failed, why))
+        Ok(config::edit(&self.services, context, change).await??)
+    }
+
+    /// The servers in a URL, a command line or a README's block, for [`Change::Add`]. It changes nothing.
+    pub async fn read_pasted(&self, context: &Context, pasted: &Pasted) -> Result<Vec<Addition>, Error> {
+        Ok(config::read_pasted(&self.services, context, pasted).await??)
+    }
+
+    /// What the user may be offered, as of the last [`configure`](Self::configure).
+    pub async fn follow_ups(&self) -> FollowUps {
+        self.loading.lock().await.follow_ups.clone()
     }
 
     /// Answers an [`Event::Ask`].

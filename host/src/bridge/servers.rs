@@ -6,6 +6,7 @@ use super::Bridge;
 use crate::capabilities::holders::{self, Holder};
 use crate::clock::now_ms;
 use crate::error::Error;
+use crate::roles::auth::NO_OAUTH;
 use crate::roles::connection::Grant;
 use crate::wit::catalog::{Need, Overview, Scope};
 use crate::wit::refusals::RefusalKind;
@@ -41,6 +42,12 @@ impl Bridge {
         Ok(self.catalog.summarize(scope).await??)
     }
 
+    /// A server's state, its tools and what they cost, for a user who has just added it.
+    pub async fn introduce(&self, server: &str) -> Result<String, Error> {
+        self.discover(Scope::Server(server.to_owned())).await;
+        Ok(self.catalog.introduce(server.to_owned()).await??)
+    }
+
     /// The holders of shared servers that run, of every project.
     pub fn holders(&self) -> Vec<Holder> {
         holders::list(&self.services.folders)
@@ -71,7 +78,11 @@ impl Bridge {
     /// Signs in, asking a [`Question::SignIn`](crate::Question::SignIn), and connects anew. Gives the server's state.
     pub async fn log_in(&self, server: &str, open_browser: bool) -> Result<String, Error> {
         let failed = |why| Error::refused(RefusalKind::NeedsSignIn, format!("{server}: the sign-in failed: {why}"));
-        self.grant(server)?.log_in(open_browser).await.map_err(failed)?;
+        let grant = self.grant(server)?;
+        if !grant.can_sign_in() {
+            return Err(Error::refused(RefusalKind::Invalid, format!("{server}: {NO_OAUTH}")));
+        }
+        grant.log_in(open_browser).await.map_err(failed)?;
         self.restart(Scope::Server(server.to_owned())).await
     }
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::services::Services;
 use crate::capabilities::lock::{Lock, OWN_LOCK_STALE};
 use crate::wasm::{Access, Instance};
-use crate::wit::config::{Change, Consent, Context, FileText, Loaded};
+use crate::wit::config::{Addition, Change, Consent, Context, FileText, Loaded, Pasted};
+use crate::wit::refusals::Refusal;
 use crate::wit::servers::Policy;
 
 /// The policy, and the project's policy file if that waits for consent.
@@ -31,7 +32,21 @@ pub async fn load_policy(services: &Services, context: &Context) -> wasmtime::Re
     call.exports.pi_mcp_config().call_load_policy(&mut *call.store, &services.folders, context).await
 }
 
-pub async fn edit(services: &Services, context: &Context, change: &Change) -> wasmtime::Result<Result<String, String>> {
+pub async fn read_pasted(
+    services: &Services,
+    context: &Context,
+    pasted: &Pasted,
+) -> wasmtime::Result<Result<Vec<Addition>, Refusal>> {
+    let mut instance = Instance::new(&services.runtime, Access::Config { may_write: false }).await?;
+    let call = instance.enter();
+    call.exports.pi_mcp_config().call_read_pasted(&mut *call.store, &services.folders, context, pasted).await
+}
+
+pub async fn edit(
+    services: &Services,
+    context: &Context,
+    change: &Change,
+) -> wasmtime::Result<Result<String, Refusal>> {
     // Another process may be editing too. A read-only home has no lock to take, but a project's file may be writable.
     let _lock = Lock::acquire(&Path::new(&services.folders.pi).join("mcp-edit"), OWN_LOCK_STALE).await;
     let mut instance = Instance::new(&services.runtime, Access::Config { may_write: true }).await?;

@@ -115,8 +115,12 @@ impl config::Guest for Rogue {
         (parse(&context.supplied[1].entry_json), None)
     }
 
-    fn edit(_: config::Folders, context: config::Context, _: config::Change) -> Result<String, String> {
+    fn edit(_: config::Folders, context: config::Context, _: config::Change) -> Result<String, Refusal> {
         Ok(play(&context.only_file.unwrap_or_default()))
+    }
+
+    never_called! {
+        read_pasted(config::Folders, config::Context, config::Pasted) -> Result<Vec<config::Addition>, Refusal>;
     }
 }
 
@@ -163,6 +167,8 @@ impl catalog::Guest for Rogue {
         describe(String, Option<u32>) -> Result<catalog::Findings, Refusal>;
         select(String, Vec<String>) -> Result<catalog::Selection, Refusal>;
         list_tools(String) -> Result<Vec<catalog::ToolRow>, Refusal>;
+        introduce(String) -> Result<String, Refusal>;
+        link_advice(String) -> Option<String>;
         announce(String) -> Result<String, Refusal>;
         resource_servers(Option<String>) -> Result<Vec<String>, Refusal>;
         status(Vec<catalog::Observation>) -> catalog::Overview;
@@ -192,6 +198,7 @@ impl connection::Guest for Rogue {
             _ => return step(vec![connection::Action::Log(format!("holding {id}"))]),
         };
         let outcome = connection::Outcome {
+            has_links: false,
             blocks: vec![connection::Block::Text(text)],
             notes: Vec::new(),
             fault: None,

@@ -50,8 +50,7 @@ impl Registrations {
 
     /// The notices for servers that have changed or are gone, and for our own tools.
     pub fn update(&mut self, servers: &Servers, changed: &[String], excluded: &[String]) -> Vec<Notice> {
-        let (namespaces, tools, withdrawn, prompts, withdrawn_prompts) = Default::default();
-        let mut update = Update { namespaces, tools, withdrawn, prompts, withdrawn_prompts };
+        let mut update = no_update();
         let mut notices = Vec::new();
         for (_, mut gone) in self.by_server.extract_if(.., |name, _| servers.get(name).is_none()) {
             gone.replace(Wanted::default(), &mut update);
@@ -96,9 +95,14 @@ impl Registrations {
     }
 }
 
+pub fn no_update() -> Update {
+    let (namespaces, tools, withdrawn, prompts, withdrawn_prompts) = Default::default();
+    Update { namespaces, tools, withdrawn, prompts, withdrawn_prompts }
+}
+
 fn builtin_tools(servers: &Servers) -> Wanted {
     let mut tools = Vec::from_iter(servers.iter().any(Server::is_proxied).then(declarations::proxy));
-    // The resource tools take the widest exposure among their servers. The proxy's servers bring none.
+    // The resource tools take the widest exposure among their servers. The proxy has actions for those of its own.
     let any_has =
         |levels: &[Exposure]| servers.iter().any(|it| it.has_resources() && levels.contains(&it.exposures().level));
     if any_has(&[Exposure::Native, Exposure::Codemode, Exposure::Deferred]) {

@@ -58,8 +58,8 @@ pub fn scripts(machine: &Machine, cwd: &str, words: &[String]) -> Vec<String> {
     let find = |folders: &[&str], word: &str| {
         folders.iter().map(|folder| machine.resolve(folder, word)).find(|path| machine.exists(path))
     };
-    let on_path: Vec<&str> = machine.variable("PATH").unwrap_or("").split(machine.path_separator()).collect();
-    let command = if words[0].contains(['/', '\\']) { find(&[cwd], &words[0]) } else { find(&on_path, &words[0]) };
+    let command =
+        if words[0].contains(['/', '\\']) { find(&[cwd], &words[0]) } else { machine.find_program(&words[0]) };
     let bases = base_folders(machine, cwd, words);
     let bases: Vec<&str> = bases.iter().map(String::as_str).chain([cwd]).collect();
     let scripts = words[1..].iter().filter(|word| has_script_ending(word)).filter_map(|word| find(&bases, word));

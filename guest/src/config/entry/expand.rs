@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::launchers;
+use super::{launchers, literals};
+use crate::config::inputs::Inputs;
 use crate::config::machine::Machine;
 use crate::config::variables::is_name;
 use crate::config::{credentials, document};
@@ -26,10 +27,19 @@ pub struct Expander<'a> {
     pub files: Vec<(String, String)>,
     /// What could not be filled in. Any of these keeps the server from starting.
     pub missing: Vec<String>,
+    /// Slips that leave the server usable.
+    pub remarks: Vec<String>,
+    pub inputs: Inputs<'a>,
 }
 
 impl<'a> Expander<'a> {
-    pub fn new(machine: &'a Machine, dialect: Dialect, base: &str, distrusts_project: bool) -> Self {
+    pub fn new(
+        machine: &'a Machine,
+        dialect: Dialect,
+        base: &str,
+        distrusts_project: bool,
+        inputs: Inputs<'a>,
+    ) -> Self {
         Self {
             machine,
             dialect,
@@ -40,6 +50,8 @@ impl<'a> Expander<'a> {
             secrets: Vec::new(),
             files: Vec::new(),
             missing: Vec::new(),
+            remarks: Vec::new(),
+            inputs,
         }
     }
 
@@ -48,6 +60,9 @@ impl<'a> Expander<'a> {
     pub fn value(&mut self, name: &str, template: &str) -> Value {
         if let Some(line) = template.strip_prefix('!').filter(|_| self.dialect == Dialect::Pi) {
             return Value::Command(self.command(line));
+        }
+        if self.dialect != Dialect::Pi {
+            self.remarks.extend(literals::of_value(self.machine, name, template));
         }
         let value = self.fill(template, self.dialect == Dialect::Pi);
         self.secrets.extend(credentials::secrets_in(name, &value));
@@ -72,6 +87,9 @@ impl<'a> Expander<'a> {
     /// An argument. A script for a shell is left to that shell, so that no value becomes code.
     pub fn argument(&mut self, template: &str, is_script: bool) -> String {
         if is_script {
+            if template.contains("${input:") {
+                self.lack("a shell's script takes no ${input:…}; set a variable to it in \"env\", and use that");
+            }
             let template = template.replace("${env:", "${");
             let names = template.split('$').skip(1).filter_map(|rest| {
                 rest.trim_start_matches('{').split(|c: char| !c.is_alphanumeric() && c != '_').next()
@@ -79,6 +97,7 @@ impl<'a> Expander<'a> {
             self.named.extend(names.filter(|name| is_name(name)).map(str::to_owned));
             return template;
         }
+        self.remarks.extend(literals::of_argument(self.machine, template));
         let filled = self.text(template);
         self.machine.expand_home(&filled)
     }
@@ -123,9 +142,7 @@ impl<'a> Expander<'a> {
                 inside.split_once(":-").map_or((inside, None), |(name, fallback)| (name, Some(fallback)));
             let value = match name {
                 _ if let Some(value) = self.of_editor(name) => value,
-                _ if name.starts_with("input:") => {
-                    self.lack(format!("${{{name}}} is a prompt of VS Code; replace it with ${{A_VARIABLE}}"))
-                }
+                _ if let Some(id) = name.strip_prefix("input:") => self.input(id),
                 _ if !is_name(name) => text[..length].to_owned(),
                 _ => {
                     let is_unset = !self.own.contains_key(name) && self.machine.variable(name).is_none();
@@ -160,13 +177,23 @@ impl<'a> Expander<'a> {
             return value.clone();
         }
         self.named.insert(name.to_owned());
-        match self.machine.variable(name).or(fallback) {
-            Some(value) => {
-                self.secrets.extend(credentials::secrets_in(name, value));
-                value.to_owned()
+        let given = self.machine.variable(name).or(fallback).map(str::to_owned);
+        match given.map_or_else(|| self.inputs.in_place_of_variable(name), Ok) {
+            Ok(value) => {
+                self.secrets.extend(credentials::secrets_in(name, &value));
+                value
             }
-            None => self
-                .lack(format!("the variable {name} is not set; set it and start again, or write ${{{name}:-default}}")),
+            Err(why) => self.lack(why),
+        }
+    }
+
+    fn input(&mut self, id: &str) -> String {
+        match self.inputs.value(id) {
+            Ok((value, is_secret)) => {
+                self.secrets.extend(credentials::secrets_in(if is_secret { "password" } else { id }, &value));
+                value
+            }
+            Err(why) => self.lack(why),
         }
     }
 

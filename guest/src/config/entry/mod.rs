@@ -6,6 +6,7 @@ mod dotenv;
 mod expand;
 mod inheritance;
 mod launchers;
+mod literals;
 mod oauth;
 mod origin;
 mod place;
@@ -20,17 +21,19 @@ mod visibility;
 use serde_json::Value;
 
 use self::borrowed::Lender;
+pub use self::command_line::{has_script_ending, is_assignment, is_shell_script, program_name};
 use self::expand::Expander;
 use self::inheritance::Inheritance;
 pub use self::place::Place;
 pub use self::untrusted::Influence;
 pub use self::visibility::adjust;
 use super::consent::Gate;
+use super::inputs::Inputs;
 use super::keys::{Keys, table};
 use super::machine::{self, Machine};
 use super::sandbox_rules::SandboxRules;
 use super::{credentials, summary};
-use crate::wit::config::{Consent, Server};
+use crate::wit::config::{Consent, Server, UserInput};
 use crate::wit::grants::{self, Credential, Grant, Owner, Target};
 use crate::wit::servers::{Dialect, Era, Profile, Settings, Surface, Transport};
 use crate::{advice, digest, json, text};
@@ -46,6 +49,9 @@ pub struct Entry {
     /// The project's files that the entry reads, and that wait for the user's word.
     pub consents: Vec<Consent>,
     pub influence: Influence,
+    pub inputs: Vec<UserInput>,
+    /// The files that it takes values from.
+    pub files: Vec<String>,
 }
 
 /// Reads the entries of one load.
@@ -90,7 +96,7 @@ impl<'a> Reader<'a> {
             return Err(NEEDS_TARGET.into());
         }
         let keys = Keys::new(entry);
-        let mut expander = self.expander(place);
+        let mut expander = self.expander(place, Inputs::new(self.machine, &place.path, place.in_project, name, entry));
         let transport = transport(&keys, place.dialect)?;
         let mut access = match transport {
             Transport::Stdio => self.local(&keys, &mut expander, name, place, sandbox)?,
@@ -100,8 +106,10 @@ impl<'a> Reader<'a> {
         let roots = roots::read(&keys, &mut expander, access.folders)?;
         let timeouts = timing::timeouts(&keys)?;
         let lifecycle = timing::lifecycle(&keys, place.dialect)?;
+        let files = expander.files.iter().map(|(path, _)| path.clone()).collect();
         let consents = self.consents(&keys, &mut expander, name, place);
-        let remarks = check_unknown_keys(&keys, &mut expander);
+        let mut remarks = check_unknown_keys(&keys, &mut expander);
+        remarks.append(&mut expander.remarks);
         let (level, can_sign_in, withheld) = match &access.target {
             Target::Program(it) => (Some(sandbox.level), it.sign_in_args.is_some(), it.withheld.clone()),
             Target::Origin(it) => (None, matches!(it.credential, Credential::Oauth(_)), Vec::new()),
@@ -151,13 +159,21 @@ impl<'a> Reader<'a> {
             is_held: matches!(&access.target, Target::Program(program) if program.sharing.is_some()),
         };
         let server = Server { settings, grant: Grant { target: access.target, secrets } };
-        Ok(Entry { server, profile, remarks, consents, influence: access.influence })
+        Ok(Entry {
+            server,
+            profile,
+            remarks,
+            consents,
+            influence: access.influence,
+            inputs: expander.inputs.into_list(),
+            files,
+        })
     }
 
-    fn expander(&self, place: &Place) -> Expander<'a> {
+    fn expander(&self, place: &Place, inputs: Inputs<'a>) -> Expander<'a> {
         let is_mcporters_own = place.dialect == Dialect::Mcporter && !place.imported;
         let base = machine::parent(&place.path).filter(|_| is_mcporters_own).unwrap_or(&self.machine.context.project);
-        Expander::new(self.machine, place.dialect, base, !self.trusts_project && !place.is_for_project)
+        Expander::new(self.machine, place.dialect, base, !self.trusts_project && !place.is_for_project, inputs)
     }
 
     fn local(

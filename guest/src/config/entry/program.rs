@@ -37,7 +37,10 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
     let cwd = machine.resolve(&expander.base, &cwd);
     let mut env = variables(keys, expander)?;
 
-    let written = command_line::read(keys, machine, &cwd)?;
+    let mut written = command_line::read(keys, machine, &cwd)?;
+    // A README may list more folders than the user has.
+    let arguments = written.split_off(1);
+    written.extend(arguments.into_iter().filter(|word| !expander.inputs.is_left_blank(word)));
     let (mut words, late_arguments) = expand_words(&written, &env, expander);
     expander.secrets.extend(credentials::secrets_in_args(&words));
     // A shell script gets an editor's placeholders as variables.

@@ -20,6 +20,8 @@ pub fn adjust(profile: &mut Profile, keys: &Keys) -> Result<(), String> {
     if let Some(by_tool) = keys.read(table::TOOL_EXPOSURE, by_tool)? {
         profile.tool_exposure = by_tool;
     }
+    // They add up, so that an override cannot show what the entry blocks.
+    profile.blocked.extend(with_own_names(keys.read_all(table::BLOCKED_TOOLS, keys::list)?.concat(), &profile.name));
     Ok(())
 }
 
@@ -30,9 +32,7 @@ pub fn read(profile: &mut Profile, keys: &Keys, approvals: &[&Value]) -> Result<
     profile.tool_exposure = json::strings(direct).map(|tool| (tool.to_owned(), Exposure::Native)).collect();
     profile.allowed = allowed(keys)?;
     let switched_off = codex_tools(keys).filter(|(_, tool)| tool.get(table::TOOL_ENABLED) == Some(&Value::Bool(false)));
-    let mut blocked = keys.read_all(table::BLOCKED_TOOLS, keys::list)?.concat();
-    blocked.extend(switched_off.map(|(name, _)| name.clone()));
-    profile.blocked = with_own_names(blocked, &profile.name);
+    profile.blocked = with_own_names(switched_off.map(|(name, _)| name.clone()).collect(), &profile.name);
     profile.needing_approval = with_own_names(needing_approval(keys, approvals)?, &profile.name);
     adjust(profile, keys)
 }

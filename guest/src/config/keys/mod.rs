@@ -50,6 +50,11 @@ impl<'a> Keys<'a> {
         self.spellings(key).next().map(|member| member.value)
     }
 
+    /// Each spelling of the key that is there, as it is written.
+    pub fn written(&self, key: &Key) -> impl Iterator<Item = &'a str> {
+        self.spellings(key).map(|member| member.written)
+    }
+
     /// Whether the key is there under its first name.
     pub fn has_main_name(&self, key: &Key) -> bool {
         self.members.iter().any(|member| member.is_named(key.names[0]))

@@ -26,6 +26,7 @@ keys! { SERVER:
     DISABLED = ["disabled"], Flag, Unless(false), "True keeps the entry and starts nothing.";
     PROTOCOL = ["protocol", "protocolVersion"], Text, Never, "auto, or 2026-07-28 to skip the handshake of earlier revisions.";
     TASKS = ["tasks"], Flag, Never, "False runs a call as a task only where its tool requires that.";
+    INPUTS = ["inputs"], ListOf(&Object(INPUT_KEYS)), Never, "How to ask for each ${input:ID}, as in VS Code.";
     ROOTS = ["roots"], Any(&[TextList, Flag]), Always, "The folders that the server is told to work in, or false for none.";
     PIN = ["pin"], Flag, Unless(false), "Withholds changed instructions and changed or new tools until you accept them.";
 
@@ -90,7 +91,7 @@ keys! { SERVER:
 }
 
 /// What an entry without a command or URL may set.
-pub const OVERRIDE: &[&Key] = &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE, SANDBOX];
+pub const OVERRIDE: &[&Key] = &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE, BLOCKED_TOOLS, SANDBOX];
 
 keys! { SANDBOX_KEYS:
     LEVEL = ["level"], LEVELS, Always, "The level that these rules add to. Without it, strict.";
@@ -130,6 +131,14 @@ keys! { AUTH_KEYS:
     CURSOR_CLIENT_ID = ["CLIENT_ID"], Text, Never, "Cursor's: the same as oauth.clientId.";
     CURSOR_CLIENT_SECRET = ["CLIENT_SECRET"], Text, Never, "Cursor's: the same as oauth.clientSecret.";
     CURSOR_SCOPES = ["scopes"], Any(&[Text, TextList]), Never, "Cursor's: the same as oauth.scope.";
+}
+
+keys! { INPUT_KEYS:
+    INPUT_ID = ["id"], Text, Never, "The ID of ${input:ID}.";
+    INPUT_DESCRIPTION = ["description"], Text, Never, "What to ask.";
+    INPUT_DEFAULT = ["default"], Text, Never, "The value of an empty answer.";
+    INPUT_OPTIONS = ["options"], TextList, Never, "The values to choose from.";
+    INPUT_PASSWORD = ["password"], Flag, Never, "False shows the value as it is typed.";
 }
 
 keys! { LIFECYCLE_KEYS:

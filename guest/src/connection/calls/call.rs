@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use super::admission::Admissions;
-use crate::connection::content::Content;
 use crate::connection::session::peer::RequestSpec;
 use crate::connection::session::{Session, headers};
 use crate::connection::supervisor::Supervisor;
@@ -25,10 +24,5 @@ impl Call<'_> {
     pub fn spec<'m>(&'m self, method: &'static str, name: &str, members: &'m str) -> RequestSpec<'m> {
         let headers = if self.session.peer.is_stateless() { headers::name(name) } else { Vec::new() };
         RequestSpec { method, members, timeout_ms: self.timeout_ms, call: Some(self.id), headers, relay: self.relay }
-    }
-
-    pub fn content(&self) -> Content<'_> {
-        let readable = self.session.greeting["capabilities"].get("resources").is_some();
-        Content::new(readable.then_some(&self.session.peer.settings.name))
     }
 }

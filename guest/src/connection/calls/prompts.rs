@@ -4,29 +4,31 @@ use serde_json::{Map, Value, json};
 
 use super::call::Call;
 use crate::connection::content;
+use crate::connection::content::Content;
 use crate::connection::failure::Failure;
 use crate::wit::connection::{Outcome, PromptLine};
-use crate::{json, text};
+use crate::wit::dialogs::{Answer, Dialog, Input};
+use crate::{json, schema, text};
 
 const MAX_COMPLETIONS: usize = 50;
+const MAX_QUESTION_CHARS: usize = 500;
 
 pub async fn get(call: &Call<'_>, typed: &PromptLine) -> Result<Outcome, Failure> {
     let prompt = definition(call, typed)?;
-    let arguments = assign(&names(&prompt), &typed.line);
-    let is_missing = |argument: &&Value| {
-        argument["required"] == true && !arguments.contains_key(argument["name"].as_str().unwrap_or(""))
-    };
-    if let Some(missing) = json::items(&prompt["arguments"]).iter().find(is_missing) {
-        let usage = crate::schema::prompt_usage(&prompt);
-        return Err(Failure::Arguments(format!(
-            "the prompt needs {}. It takes: {usage}",
-            json::plain(&missing["name"])
-        )));
+    let mut arguments = assign(&names(&prompt), &typed.line);
+    for argument in json::items(&prompt["arguments"]).iter().filter(|argument| argument["required"] == true) {
+        let name = json::plain(&argument["name"]);
+        if !arguments.contains_key(&name) {
+            let value = ask_for(call, &typed.prompt, &name, argument).await.ok_or_else(|| {
+                Failure::Arguments(format!("the prompt needs {name}. It takes: {}", schema::prompt_usage(&prompt)))
+            })?;
+            arguments.insert(name, value.into());
+        }
     }
     let members = format!("\"name\":{},\"arguments\":{}", json::quote(&typed.prompt), Value::from(arguments));
     let mut result = json::parse(&call.session.request(call.spec("prompts/get", &typed.prompt, &members)).await?)
         .unwrap_or_default();
-    let mut shown = call.content();
+    let mut shown = Content::default();
     let messages = result.get_mut("messages").and_then(Value::as_array_mut).map_or(&mut [][..], Vec::as_mut_slice);
     // pi takes one user message, so a dialogue keeps its speakers as labels.
     let is_dialogue = messages.iter().any(|message| message["role"] == "assistant");
@@ -41,6 +43,15 @@ pub async fn get(call: &Call<'_>, typed: &PromptLine) -> Result<Outcome, Failure
         }
     }
     Ok(shown.finish("(The prompt is empty.)", None, None))
+}
+
+async fn ask_for(call: &Call<'_>, prompt: &str, name: &str, argument: &Value) -> Option<String> {
+    let about = argument["description"].as_str().map(|it| format!(" ({it})")).unwrap_or_default();
+    let title = text::line(&format!("{name} for the prompt {prompt}{about}"), MAX_QUESTION_CHARS);
+    match call.session.peer.io.ask(Dialog::Input(Input { title, placeholder: String::new() })).await {
+        Answer::Text(value) if !value.trim().is_empty() => Some(value),
+        _ => None,
+    }
 }
 
 /// Gives `[{ value, label }]`, where each value is the whole line as it would be after the choice.

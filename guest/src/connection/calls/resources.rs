@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::call::Call;
+use crate::connection::content::Content;
 use crate::connection::failure::Failure;
 use crate::connection::session::pages;
 use crate::connection::{content, jsonrpc};
@@ -76,7 +77,7 @@ pub async fn read(call: &Call<'_>, uri: &str) -> Result<Outcome, Failure> {
     let whole = call
         .whole
         .then(|| json!({ "server": call.session.peer.settings.name, "uri": uri, "contents": contents }).to_string());
-    let mut shown = call.content();
+    let mut shown = Content::default();
     let named = contents.len() > 1;
     contents.iter_mut().for_each(|resource| shown.push_resource(resource, named));
     Ok(shown.finish("The resource is empty.", None, whole))

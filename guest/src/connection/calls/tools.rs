@@ -2,6 +2,7 @@
 
 use super::call::Call;
 use super::tasks;
+use crate::connection::content::Content;
 use crate::connection::failure::Failure;
 use crate::connection::server_requests::elicitation;
 use crate::connection::session::Session;
@@ -44,7 +45,7 @@ async fn send(call: &Call<'_>, tool: &ToolCall) -> Result<Outcome, Failure> {
     if call.relay.is_some() && session.peer.is_stateless() && fields().value("resultType") == "input_required" {
         return Ok(content::raw(&result));
     }
-    let mut outcome = call.content().of_tool_result(&result, call.whole);
+    let mut outcome = Content::default().of_tool_result(&result, call.whole);
     if session.peer.settings.is_held {
         outcome.notes.extend(json::strings(&fields().value("_meta")[holder::NOTES]).map(|note| text::line(note, 4000)));
     }

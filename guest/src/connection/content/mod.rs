@@ -23,34 +23,30 @@ const RESULT_FIELDS: [&str; 5] = ["content", "structuredContent", "isError", "re
 const ESCAPES_NOTE: &str = "Control characters in this result are shown as \\u00XX escapes. The original has the \
     characters themselves.";
 
-pub struct Content<'a> {
+#[derive(Default)]
+pub struct Content {
     blocks: Vec<Block>,
     images: usize,
     has_escapes: bool,
-    /// The server, if `read_mcp_resource` can follow its links.
-    reader: Option<&'a String>,
+    has_links: bool,
 }
 
 pub fn failed(fault: Fault, message: &str) -> Outcome {
-    Content::new(None).finish(message, Some(fault), None)
+    Content::default().finish(message, Some(fault), None)
 }
 
 /// An outcome that is data for the embedder, and is its own text for the model.
 pub fn data(value: &Value) -> Outcome {
     let json = value.to_string();
-    Content::new(None).finish(&json.clone(), None, Some(json))
+    Content::default().finish(&json.clone(), None, Some(json))
 }
 
 /// An outcome that is only for an MCP client.
 pub fn raw(json: &str) -> Outcome {
-    Outcome { blocks: Vec::new(), notes: Vec::new(), fault: None, whole_json: Some(json.to_owned()) }
+    Outcome { blocks: Vec::new(), notes: Vec::new(), fault: None, whole_json: Some(json.to_owned()), has_links: false }
 }
 
-impl<'a> Content<'a> {
-    pub fn new(reader: Option<&'a String>) -> Self {
-        Self { blocks: Vec::new(), images: 0, has_escapes: false, reader }
-    }
-
+impl Content {
     pub fn of_tool_result(mut self, raw: &Json, whole: bool) -> Outcome {
         let fields = Fields::of(raw.outline());
         let structured = fields.raw("structuredContent").map(|part| raw.part(part));
@@ -85,7 +81,7 @@ impl<'a> Content<'a> {
             self.push_text(if_empty.to_owned());
         }
         let notes = self.has_escapes.then(|| ESCAPES_NOTE.to_owned()).into_iter().collect();
-        Outcome { blocks: self.blocks, notes, fault, whole_json }
+        Outcome { blocks: self.blocks, notes, fault, whole_json, has_links: self.has_links }
     }
 
     pub fn push_text(&mut self, text: String) {
@@ -116,11 +112,9 @@ impl<'a> Content<'a> {
             (Some("resource_link"), _) => {
                 let details: Vec<_> =
                     ["name", "title", "mimeType", "description"].iter().filter_map(|key| field(block, key)).collect();
-                let how = self
-                    .reader
-                    .map(|server| format!(" Read it with read_mcp_resource, server {}.", json::quote(server)));
+                self.has_links = true;
                 let uri = block["uri"].as_str().unwrap_or("");
-                self.push_text(format!("[Resource {uri} ({}).{}]", details.join(", "), how.unwrap_or_default()));
+                self.push_text(format!("[Resource {uri} ({})]", details.join(", ")));
             }
             (Some("text") | None, _) if block.get("text").is_some() => self.push_text(take_text(&mut block["text"])),
             _ => self.push_text(take_text(block)),
@@ -229,7 +223,7 @@ mod tests {
     fn outcome(result: &str, whole: bool) -> Outcome {
         let message = jsonrpc::parse(format!(r#"{{"id":1,"result":{result}}}"#).into()).remove(0);
         let jsonrpc::Message::Response { answer: Ok(result), .. } = message else { panic!("not a result") };
-        Content::new(None).of_tool_result(&result, whole)
+        Content::default().of_tool_result(&result, whole)
     }
 
     fn shown(result: &str) -> Vec<String> {

@@ -96,6 +96,8 @@ impl Catalog {
         select(selector: String, inactive: Vec<String>) -> Result<Selection, Refusal> = call_select(&selector, &inactive);
         list_tools(server: String) -> Result<Vec<ToolRow>, Refusal> = call_list_tools(&server);
         make_offer(server: Option<String>) -> Result<Offer, Refusal> = call_make_offer(server.as_deref());
+        introduce(server: String) -> Result<String, Refusal> = call_introduce(&server);
+        link_advice(server: String) -> Option<String> = call_link_advice(&server);
         announce(server: String) -> Result<String, Refusal> = call_announce(&server);
         resource_servers(name: Option<String>) -> Result<Vec<String>, Refusal> = call_resource_servers(name.as_deref());
         status(observations: Vec<Observation>) -> Overview = call_status(&observations);

@@ -76,6 +76,10 @@ impl Grant {
         }
     }
 
+    pub fn can_sign_in(&self) -> bool {
+        self.credentials.is_some() || self.launcher.as_ref().is_some_and(|it| it.program.sign_in_args.is_some())
+    }
+
     pub async fn log_in(&self, opens_browser: bool) -> Result<(), String> {
         if let Some(launcher) = &self.launcher
             && let Some(args) = &launcher.program.sign_in_args
