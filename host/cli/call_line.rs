@@ -56,11 +56,22 @@ fn command_position(grammar: &clap::Command, words: &[OsString]) -> Option<usize
 
 /// As in MCPorter, `server.tool` alone is a call, and a URL without a tool is listed.
 fn implied_command(word: &str) -> Option<&'static str> {
-    let names_tool = |text: &str| text.contains(['.', '(']);
-    match word.split_once("://") {
-        Some((_, address)) if address.split_once('/').is_some_and(|(_, path)| names_tool(path)) => Some("call"),
-        Some(_) => Some("list"),
-        None => names_tool(word).then_some("call"),
+    if is_url(word) {
+        return Some(if split_url(word).1.is_some() { "call" } else { "list" });
+    }
+    word.contains(['.', '(']).then_some("call")
+}
+
+pub fn is_url(text: &str) -> bool {
+    text.starts_with("https://") || text.starts_with("http://")
+}
+
+/// `https://example.com/mcp.tool` as the URL and the tool. A dot in the host, or before the last `/`, is the URL's.
+pub fn split_url(word: &str) -> (&str, Option<&str>) {
+    let name = word.split('(').next().unwrap_or(word);
+    match name.rsplit_once('.') {
+        Some((url, tool)) if url.matches('/').count() > 2 && !tool.contains('/') => (url, Some(&word[url.len() + 1..])),
+        _ => (word, None),
     }
 }
 
@@ -79,7 +90,7 @@ impl Sorted {
     fn names_tool(&self, is_ad_hoc: bool) -> bool {
         let words = self.arguments.iter().map(|word| word.to_string_lossy());
         let names: Vec<_> = words.take_while(|word| could_be_name(word)).collect();
-        names.first().is_some_and(|name| name.contains(['.', '(']))
+        names.first().is_some_and(|name| implied_command(name) == Some("call"))
             || usize::from(is_ad_hoc) + self.naming_options.len() + names.len() >= 2
     }
 }
@@ -133,9 +144,7 @@ fn sort(call: &clap::Command, words: Vec<OsString>) -> Sorted {
 /// Whether a word may be a server, a tool or both, and is not plainly an argument.
 pub fn could_be_name(word: &str) -> bool {
     let name = word.split('(').next().unwrap_or(word);
-    word.starts_with("https://")
-        || word.starts_with("http://")
-        || !(name.starts_with('-') || name.contains(['=', ':', ' ']))
+    is_url(word) || !(name.starts_with('-') || name.contains(['=', ':', ' ']))
 }
 
 /// `--name=value` in its parts.

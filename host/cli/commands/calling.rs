@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Done, Session, is_url, printing};
 use crate::arguments::{AdHoc, Call, Format};
-use crate::call_line::could_be_name;
+use crate::call_line::{could_be_name, split_url};
 use crate::failure::{FAILED, Failure, SIGN_IN, TIMEOUT, UNAVAILABLE, USAGE};
 use crate::terminal;
 
@@ -50,11 +50,14 @@ fn split_inline(word: &str) -> (&str, Option<&str>) {
 fn take_selector(call: &Call, words: &mut VecDeque<String>) -> Result<String, Failure> {
     let is_ad_hoc = call.ad_hoc.stdio.is_some() || call.ad_hoc.http_url.is_some();
     let missing = || Failure::usage("name a tool, as in `pi-mcp call server.tool`; `pi-mcp search WORDS` finds one");
+    // The tool must come after the URL's host, and not become part of it.
+    let is_bare_host = |server: &str| is_url(server) && server.matches('/').count() == 2;
+    let join = |server: &str, tool: &str| format!("{server}{}.{tool}", if is_bare_host(server) { "/" } else { "" });
     let mut take_name = || words.pop_front_if(|word| could_be_name(word));
     Ok(match (&call.server, &call.tool) {
-        (Some(server), Some(tool)) => format!("{server}.{tool}"),
-        (Some(server), None) => take_name().map_or_else(|| server.clone(), |tool| format!("{server}.{tool}")),
-        (None, Some(tool)) if !is_ad_hoc && let Some(server) = take_name() => format!("{server}.{tool}"),
+        (Some(server), Some(tool)) => join(server, tool),
+        (Some(server), None) => take_name().map_or_else(|| server.clone(), |tool| join(server, &tool)),
+        (None, Some(tool)) if !is_ad_hoc && let Some(server) = take_name() => join(&server, tool),
         (None, Some(tool)) => tool.clone(),
         (None, None) => words.pop_front().ok_or_else(missing)?,
     })
@@ -63,13 +66,13 @@ fn take_selector(call: &Call, words: &mut VecDeque<String>) -> Result<String, Fa
 impl Session {
     /// Loads the config, and gives the selector with the name of its ad hoc server, if it has one, in front.
     pub async fn qualify(&mut self, selector: &str, ad_hoc: &AdHoc) -> Result<String, Failure> {
-        let (url, tool) = selector
-            .rsplit_once('.')
-            .filter(|_| is_url(selector))
-            .map_or((None, selector), |(url, tool)| (Some(url), tool));
-        Ok(match self.load(url, ad_hoc).await? {
-            Some(server) => format!("{server}.{}", tool.strip_prefix(&format!("{server}.")).unwrap_or(tool)),
-            None => selector.to_owned(),
+        let (url, tool) = if is_url(selector) { split_url(selector) } else { ("", Some(selector)) };
+        Ok(match (self.load(Some(url).filter(|url| !url.is_empty()), ad_hoc).await?, tool) {
+            (Some(server), Some(tool)) => {
+                format!("{server}.{}", tool.strip_prefix(&format!("{server}.")).unwrap_or(tool))
+            }
+            (Some(server), None) => server,
+            (None, _) => selector.to_owned(),
         })
     }
 

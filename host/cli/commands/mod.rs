@@ -17,6 +17,7 @@ use pi_mcp::{Bridge, Options};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::{AdHoc, Cli, Command, Details};
+use crate::call_line::is_url;
 use crate::failure::{Failure, INTERRUPTED, USAGE};
 use crate::{signals, terminal};
 
@@ -83,10 +84,6 @@ fn entry(key: &str, target: Value, details: &Details) -> Value {
 
 fn scope(server: Option<&str>) -> Scope {
     server.map_or(Scope::All, |name| Scope::Server(name.to_owned()))
-}
-
-fn is_url(text: &str) -> bool {
-    text.starts_with("https://") || text.starts_with("http://")
 }
 
 impl Session {
