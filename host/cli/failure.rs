@@ -1,5 +1,7 @@
 //! Why a command failed, and its exit status.
 
+use std::io;
+
 use pi_mcp::Error;
 use pi_mcp::wit::refusals::RefusalKind;
 use serde_json::{Value, json};
@@ -49,6 +51,10 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
         let error = error.into();
         let code = match error.downcast_ref() {
             Some(Error::Refused(refusal)) => status_of(refusal.kind),
+            // Ctrl-C while a secret is typed.
+            _ if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::Interrupted) => {
+                INTERRUPTED
+            }
             _ => FAILED,
         };
         Self::new(code, format!("{error:#}"))

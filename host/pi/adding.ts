@@ -2,6 +2,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { logIn } from "./actions.ts";
 import { askForInputs } from "./inputs.ts";
+import type { Addition } from "./protocol.ts";
 import { messageOf } from "./services.ts";
 import type { Session } from "./session.ts";
 
@@ -10,9 +11,17 @@ const PASTE = "Add an MCP server: paste its URL, its command line, or the block 
 export async function addServers(session: Session, ctx: ExtensionContext, given: string): Promise<string | undefined> {
   const text = given.trim() || !ctx.hasUI ? given : await ctx.ui.editor(PASTE);
   if (text === undefined) return undefined;
+  const additions = await session.request("ReadPasted", [session.context, text]);
+  for (const { name } of additions) session.newcomers.add(name);
+  return add(session, ctx, additions).finally(() => {
+    for (const { name } of additions) session.newcomers.delete(name);
+  });
+}
+
+async function add(session: Session, ctx: ExtensionContext, additions: Addition[]): Promise<string | undefined> {
   const said: string[] = [];
   const added: string[] = [];
-  for (const addition of await session.request("ReadPasted", [session.context, text])) {
+  for (const addition of additions) {
     try {
       said.push(await session.edit({ Add: addition }));
       added.push(addition.name);

@@ -16,6 +16,8 @@ export class Session implements Services {
   readonly dialogs: Dialogs = new Dialogs(this);
   /** Called when an open status view is out of date. */
   readonly watchers = new Set<() => void>();
+  /** Servers that are being added. Their state is reported when that is done. */
+  readonly newcomers = new Set<string>();
   /** Set from the session's start until its end; pi's API throws outside that time. */
   ctx: ExtensionContext | undefined;
   /** Until the session starts, pi has not decided whether to trust the project, so only the user's files count. */
@@ -144,6 +146,10 @@ export class Session implements Services {
     }
   }
 
+  #warn(text: string): void {
+    if (![...this.newcomers].some((name) => text.startsWith(`MCP: ${name}: `))) this.notify(text, "warning");
+  }
+
   #notice(notice: Notice): void {
     if (notice === "Changed") for (const watcher of this.watchers) watcher();
     else if ("Update" in notice) this.registry.update(notice.Update);
@@ -151,7 +157,7 @@ export class Session implements Services {
     else if ("Pending" in notice) this.registry.expect(notice.Pending);
     else if ("Settled" in notice) this.registry.settle(...notice.Settled);
     else if ("Reach" in notice) this.registry.activate(notice.Reach);
-    else if ("Warning" in notice) this.notify(notice.Warning, "warning");
+    else if ("Warning" in notice) this.#warn(notice.Warning);
     else this.ctx.ui.setStatus("mcp", notice.Footer ? this.ctx.ui.theme.fg("warning", notice.Footer) : undefined);
   }
 }
