@@ -9,6 +9,7 @@ use crate::json;
 
 const NOTHING: &str = "give the server's URL, its command line, or the block of JSON from its README";
 const SHELL_OPERATORS: [&str; 7] = ["|", "||", "&&", ";", ">", "<", "&"];
+const SHELL_BUILTINS: [&str; 4] = ["cd", "export", "set", "source"];
 
 pub struct Line {
     pub name: Option<String>,
@@ -31,7 +32,8 @@ pub fn split(machine: &Machine, text: &str) -> Result<Vec<String>, String> {
     {
         return Err("that is several lines of commands; give only the one that starts the server".into());
     }
-    match words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
+    let builtin = || words.first().filter(|word| SHELL_BUILTINS.contains(&word.as_str()));
+    match words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())).or_else(builtin) {
         Some(operator) => {
             Err(format!("no shell runs a server, so {operator} has no meaning; give only the server's own command"))
         }

@@ -25,10 +25,10 @@ pub fn read(machine: &Machine, pasted: Pasted) -> Result<Vec<Addition>, String> 
         Pasted::Text(text) => of_text(machine, &text)?,
         Pasted::Words(words) => of_words(machine, &words)?,
     };
-    let finish = |Draft { name, entry, in_project }| Addition {
-        name: name.unwrap_or_else(|| naming::guess(&entry)),
-        entry_json: entry.to_string(),
-        in_project,
+    let finish = |Draft { name, mut entry, in_project }| {
+        let name = name.unwrap_or_else(|| naming::guess(&entry));
+        stand_ins::replace(&mut entry);
+        Addition { name, entry_json: entry.to_string(), in_project }
     };
     Ok(drafts.into_iter().map(finish).collect())
 }
@@ -47,8 +47,9 @@ fn of_text(machine: &Machine, text: &str) -> Result<Vec<Draft>, String> {
         of_words(machine, &command::split(machine, &text)?)?
     };
     for draft in &mut drafts {
-        values::visit(&mut draft.entry, |_, _, text| *text = variables::braced(text));
-        stand_ins::replace(&mut draft.entry);
+        values::visit(&mut draft.entry, |_, _, text| {
+            *text = variables::braced(&text.replace("$(pwd)", "${workspaceFolder}"));
+        });
     }
     Ok(drafts)
 }

@@ -21,17 +21,18 @@ const COMMON_WORDS: &[&str] = &[
 /// The options of launchers whose value is not what they run.
 #[rustfmt::skip]
 const OPTIONS_WITH_VALUES: &[&str] = &[
-    "--env", "--env-file", "--mount", "--name", "--network", "--publish", "--python", "--volume", "--with", "-e", "-v",
+    "--env", "--env-file", "--mount", "--name", "--network", "--publish", "--python", "--volume", "--with", "-e", "-p", "-v",
 ];
 
 pub fn is_launcher(word: &str) -> bool {
     LAUNCHERS.contains(&program_name(word).as_str())
 }
 
-pub fn guess(entry: &Value) -> String {
+pub fn guess<'a>(entry: &'a Value) -> String {
     let keys = Keys::new(entry);
     let values = [table::URL, table::COMMAND, table::ARGS].into_iter().filter_map(|key| keys.get(key));
-    let words: Vec<&str> = values.flat_map(|value| value.as_str().into_iter().chain(json::strings(value))).collect();
+    let line = |value: &'a Value| value.as_str().into_iter().flat_map(str::split_whitespace);
+    let words: Vec<&str> = values.flat_map(|value| line(value).chain(json::strings(value))).collect();
     let is_candidate = |(at, word): &(usize, &&str)| {
         let is_value = *at > 0 && OPTIONS_WITH_VALUES.contains(&words[at - 1]);
         !is_value

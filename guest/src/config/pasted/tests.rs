@@ -57,6 +57,9 @@ fn a_server_is_named_after_its_host_or_what_it_runs() {
         ("node /srv/notes/dist/index.js", "notes"),
         ("python3 -m weather_mcp", "weather"),
         ("tea-mcp --stdio", "tea"),
+        ("uv --directory /ABSOLUTE/PATH/TO/weather run weather.py", "weather"),
+        ("docker run -p 3000:3000 tea/mcp", "tea"),
+        (r#"{ "command": "npx -y mcp-remote https://mcp.tavily.com/mcp/?key=<key>" }"#, "tavily"),
     ] {
         assert_eq!(Vec::from_iter(read(text).unwrap().as_object().unwrap().keys()), [name], "{text}");
     }
@@ -85,6 +88,41 @@ fn what_is_left_for_the_reader_becomes_an_input() {
 }
 
 #[test]
+fn only_the_stand_in_is_replaced_and_real_values_stay() {
+    for (word, expected) in [
+        (
+            "npx mcp-remote https://a.example/?apiKey=<your key>",
+            "npx mcp-remote https://a.example/?apiKey=${input:apiKey}",
+        ),
+        ("postgresql://<user>:<password>@localhost/db", "postgresql://${input:user}:${input:password}@localhost/db"),
+        ("mongodb+srv://username:password@a.example", "mongodb+srv://${input:username}:${input:password}@a.example"),
+        ("/path/to/dir:/projects", "${input:path}:/projects"),
+        ("C:\\Users\\username\\My Notes", "${input:path}"),
+        ("type=bind,src=/Users/username,dst=/projects", "type=bind,src=${input:src},dst=/projects"),
+        ("--api-key=STRIPE_SECRET_KEY", "--api-key=${input:api-key}"),
+        ("--token=ntn_****", "--token=${input:token}"),
+        ("--token=insert your token here", "--token=${input:token}"),
+        ("$(pwd)", "${workspaceFolder}"),
+        ("--token-env=GITHUB_TOKEN", ""),
+        ("/Users/YOUR_NAME/notes", "/Users/${input:name}/notes"),
+        ("/data/your-files", ""),
+        ("here-maps-mcp", ""),
+        ("insert_one,replace", ""),
+        ("Bob <bob@a.example>", ""),
+    ] {
+        let added = read(&json!({ "s": { "command": "tea", "args": [word] } }).to_string()).unwrap();
+        assert_eq!(added["s"]["args"][0], if expected.is_empty() { word } else { expected });
+    }
+}
+
+#[test]
+fn a_shells_words_may_hold_stand_ins_too() {
+    let words = ["s", "--env", "A_KEY=YOUR_KEY", "--", "tea"].map(String::from).to_vec();
+    let [added] = &super::read(&machine(&[]), Pasted::Words(words)).unwrap()[..] else { panic!("one server") };
+    assert_eq!(added.entry_json, r#"{"command":"tea","env":{"A_KEY":"${input:A_KEY}"}}"#);
+}
+
+#[test]
 fn what_cannot_be_read_says_why() {
     for (text, complaint) in [
         ("", "give the server's URL"),
@@ -97,6 +135,7 @@ fn what_cannot_be_read_says_why() {
         ("--loud npx tea", "no option \"--loud\""),
         ("s https://a.example --env A=1", "a URL takes no --env"),
         ("npx 'tea", "quote"),
+        ("export A_KEY=your-key", "export has no meaning"),
     ] {
         assert!(read(text).is_err_and(|why| why.contains(complaint)), "{text}: {:?}", read(text));
     }
