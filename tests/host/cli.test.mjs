@@ -107,6 +107,15 @@ test("resources are listed and read", async (t) => {
   assert.equal(await output(t, "resource", "s", "doc://guide"), "the guide\n");
 });
 
+test("import keeps credentials out of the config", async (t) => {
+  const remote = { url: "https://a.example/mcp", auth: { CLIENT_ID: "a", CLIENT_SECRET: "s3cr3tvalue99" } };
+  const local = { command: "y", env: { MY_API_KEY: "abcd1234efgh5678" } };
+  t.machine.write({ "~/.cursor/mcp.json": { mcpServers: { remote, local } } });
+  await output(t, "import", "cursor");
+  assert.doesNotMatch(t.machine.read(FLAT_FILE), /s3cr3tvalue99|abcd1234efgh5678/);
+  holds(t.machine.read("~/.pi/mcp-secrets.json"), "s3cr3tvalue99", "abcd1234efgh5678");
+});
+
 test("add, import and remove keep the file's comments and placeholders", async (t) => {
   const text = '{\n  // mine\n  "old": { "command": "x", "args": ["${HOME}"] }\n}\n';
   t.machine.write({ [FLAT_FILE]: text, "~/.cursor/mcp.json": { mcpServers: { theirs: { command: "y" } } } });

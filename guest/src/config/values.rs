@@ -26,9 +26,10 @@ pub fn visit(entry: &mut Value, mut visit: impl FnMut(Kind, &str, &mut String)) 
     for key in keys.written(table::BEARER_TOKEN).chain(keys.written(table::FLAT_CLIENT_SECRET)) {
         json::for_each_string(&mut entry[key], &mut |text| visit(Kind::Named, key, text));
     }
-    for oauth in keys.written(table::OAUTH) {
-        for key in keys.within(table::OAUTH).written(table::CLIENT_SECRET) {
-            json::for_each_string(&mut entry[oauth][key], &mut |text| visit(Kind::Named, key, text));
+    for (object, secret) in [(table::OAUTH, table::CLIENT_SECRET), (table::AUTH, table::CURSOR_CLIENT_SECRET)] {
+        let Some(written) = keys.written(object).next() else { continue };
+        for key in keys.within(object).written(secret) {
+            json::for_each_string(&mut entry[written][key], &mut |text| visit(Kind::Named, key, text));
         }
     }
     for key in keys.written(table::URL) {

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::secrets;
 use super::syntax::put;
 use super::target::Target;
 use crate::config::machine::Machine;
 use crate::config::source::{self, identity, mentions};
-use crate::config::{clients, entry, own_command, sources, translation, variables};
+use crate::config::{clients, entry, inputs, own_command, sources, translation, variables};
 use crate::wit::refusals::Refusal;
 use crate::wit::servers::Dialect;
 use crate::{json, text};
@@ -45,12 +46,19 @@ pub fn adopt(machine: &Machine, client: &str) -> Result<String, Refusal> {
     if adopted.is_empty() {
         said.push(format!("No new server was found in {client}'s user-level files."));
     } else {
+        let mut has_secrets = false;
         target.change(machine, |servers| {
-            adopted.iter().for_each(|(name, entry)| put(servers, name, entry));
+            for (name, entry) in &mut adopted {
+                let secrets = secrets::take_out(entry, target.dialect);
+                has_secrets |= !secrets.is_empty();
+                inputs::replace_all(machine, &inputs::owner(&target.path, target.in_project, name, entry), secrets)?;
+                put(servers, name, entry);
+            }
             Ok(())
         })?;
         let names = adopted.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
         said.push(format!("Added {} to {}.", text::line(&names, 1000), machine.show(&target.path)));
+        said.extend(has_secrets.then(|| format!("The secrets went to {}.", machine.show(&inputs::path(machine)))));
     }
     Ok(said.join("\n"))
 }
