@@ -69,7 +69,15 @@ test("arguments that were typed in a shell are shown too", async (t) => {
   const { asked, choose } = user("Allow once");
   const answer = ({ Approval }) => ({ Text: choose(Approval.title) });
   const host = await t.host({ s: { ...(await t.stdio({ tools })).entry, approveTools: true } }, { answer });
-  const preparation = { Typed: { words: ["table=users"], options: [] } };
+  const preparation = { Typed: { words: ["table=users"], options: [], guessing: "Json" } };
   says(await host.perform("s", { CallTool: { tool: "drop", arguments_json: "{}", preparation } }), "users");
   holds(asked[0], "table=users");
+});
+
+test("a restriction holds under the names that the model and pi-mcp-adapter show", async (t) => {
+  const { entry } = await t.stdio({ tools: { "get-sum": {}, "get.env": {}, "get-time": {}, free: {} } });
+  const restricted = { ...entry, approveTools: ["mcp__s_mcp__get_sum", "s_get_time"], excludeTools: ["get_env"] };
+  const host = await t.host({ "s-mcp": restricted }, { answer: () => ({ Text: "Deny" }) });
+  for (const tool of ["get-sum", "get.env", "get-time"]) fails(await host.call("s-mcp", tool));
+  says(await host.call("s-mcp", "free"), "ran free");
 });

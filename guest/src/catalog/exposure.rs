@@ -17,6 +17,12 @@ pub fn matches_any(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| pattern == name || WildMatch::new(pattern).matches(name))
 }
 
+/// For a restriction, which users also write with the `_` that the model sees in place of other marks.
+pub fn restricts(patterns: &[String], tool: &str) -> bool {
+    let plain = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    matches_any(patterns, tool) || (!patterns.is_empty() && matches_any(patterns, &plain(tool)))
+}
+
 impl Exposures {
     pub fn new(profile: &Profile, policy: &Policy) -> Self {
         let rule = policy.rules.iter().find(|rule| rule.server == profile.name).cloned();
@@ -45,7 +51,7 @@ impl Exposures {
         let by_pattern = || profile.tool_exposure.iter().find(|(pattern, _)| WildMatch::new(pattern).matches(tool));
         let own = exact.or_else(by_pattern).map_or(self.level, |(_, level)| *level);
         match &self.rule {
-            _ if !is_allowed || matches_any(&profile.blocked, tool) || own == Exposure::Hidden => Exposure::Hidden,
+            _ if !is_allowed || restricts(&profile.blocked, tool) || own == Exposure::Hidden => Exposure::Hidden,
             Some(rule) if self.level != Exposure::Hidden => {
                 let is_included = rule.include_tools.as_ref().is_none_or(|patterns| matches_any(patterns, tool));
                 let is_selected = is_included && !matches_any(&rule.exclude_tools, tool);

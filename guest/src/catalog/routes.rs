@@ -1,6 +1,6 @@
 //! The one check that every call passes, whichever front end makes it.
 
-use super::exposure::matches_any;
+use super::exposure::{matches_any, restricts};
 use super::server::Server;
 use crate::wit::catalog::{Opening, Reader, Route, Subject};
 use crate::wit::refusals::{Refusal, RefusalKind};
@@ -25,7 +25,7 @@ pub fn resolve(server: &Server, subject: &Subject, opening: &Opening) -> Result<
     }
     Ok(Route {
         timeout_ms: server.exposures().call_timeout_ms.filter(|_| opening.reader == Reader::Model),
-        needs_approval: matches_any(&server.profile().needing_approval, tool),
+        needs_approval: restricts(&server.profile().needing_approval, tool),
     })
 }
 

@@ -37,9 +37,10 @@ pub fn read(profile: &mut Profile, keys: &Keys, approvals: &[&Value]) -> Result<
     adjust(profile, keys)
 }
 
-/// A pattern may be for a tool's full name: pi-mcp-adapter's `server_tool`, or the one that the model sees.
+/// A pattern may be for a tool's full name: pi-mcp-adapter's `server_tool`, also without a final `-mcp`, or the one that the model sees.
 fn with_own_names(patterns: Vec<String>, server: &str) -> Vec<String> {
-    let spellings = [server.to_owned(), server.replace('-', "_")];
+    let short = server.strip_suffix("mcp").unwrap_or(server).trim_end_matches('-');
+    let spellings = [server.to_owned(), server.replace('-', "_"), short.to_owned(), short.replace('-', "_")];
     let prefixes = spellings.map(|server| [format!("{server}_"), format!("mcp__{server}__")]).concat();
     let unprefixed = |pattern: &String| Some(prefixes.iter().find_map(|it| pattern.strip_prefix(it))?.to_owned());
     patterns.iter().cloned().chain(patterns.iter().filter_map(unprefixed)).collect()
