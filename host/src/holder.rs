@@ -41,7 +41,7 @@ impl Backend for Held {
             self.has_been_called.store(true, Relaxed);
         }
         self.connections.apply_revocations_to(&server);
-        Completion::Outcome(self.connections.call(&server, request, progress).await.0)
+        Completion::Outcome(self.connections.call(&server, request, None, progress).await.0)
     }
 }
 

@@ -119,6 +119,29 @@ test("Ctrl-C cancels the task of pi-mcp call", async (t) => {
   await until(() => server.seen("tasks/cancel").length === 1, "the task is cancelled");
 });
 
+test("a task is cancelled whose ID arrives after its call was", async (t) => {
+  const { promise: late, resolve: answer } = Promise.withResolvers();
+  const server = await t.stdio({
+    ...jobs(),
+    tools: { job: { execution: { taskSupport: "optional" }, run: () => late } },
+  });
+  const pi = await t.pi({ servers: { s: server.entry } });
+  await pi.tool("mcp__s__job");
+  const call = pi.call("mcp__s__job");
+  await until(() => server.seen("tools/call").length > 0, "the call arrives");
+  await pi.rpc({ type: "abort" });
+  assert((await call).isError);
+  answer({ task: { taskId: "t1", status: "working" } });
+  await until(() => server.seen("tasks/cancel")[0]?.params.taskId === "t1", "the task is cancelled");
+});
+
+test("a timeout given with the call ends a task that makes no progress", async (t) => {
+  const server = await t.stdio(jobs(() => ({ status: "working" })));
+  t.machine.write({ [FLAT_FILE]: { s: server.entry } });
+  assert.equal((await t.cli(["call", "--timeout", "300", "s.job"])).status, 5);
+  await until(() => server.seen("tasks/cancel").length === 1, "the task is cancelled");
+});
+
 test("under the extension a question is put once, though later snapshots still list it", async (t) => {
   const inputRequests = { place: { method: "roots/list", params: {} } };
   const big = "x".repeat(200_000);

@@ -62,7 +62,7 @@ impl Connection {
         match event {
             Event::Command(command) => self.supervisor.dispatch(command),
             Event::Admit(admission) => self.admissions.receive(admission),
-            Event::Call((id, request)) => self.call(id, request),
+            Event::Call((id, request, policy_timeout_ms)) => self.call(id, request, policy_timeout_ms),
             Event::Cancel(id) => {
                 self.calls.borrow_mut().remove(&id);
             }
@@ -80,7 +80,7 @@ impl Connection {
         Step { actions: self.io.take_actions(), wake_at: self.io.next_deadline(), at_rest }
     }
 
-    fn call(&self, id: u64, request: Request) {
+    fn call(&self, id: u64, request: Request, policy_timeout_ms: Option<u32>) {
         let supervisor = self.supervisor.clone();
         let admissions = self.admissions.clone();
         let queue = self.queue.clone();
@@ -90,7 +90,7 @@ impl Connection {
         let task = self.io.spawn(async move {
             let bytes = if let Operation::CallTool(call) = &request.operation { call.arguments_json.len() } else { 0 };
             let _turn = queue.turn(bytes).await;
-            let outcome = calls::perform(&supervisor, &admissions, id, &request).await;
+            let outcome = calls::perform(&supervisor, &admissions, id, &request, policy_timeout_ms).await;
             supervisor.io.act(Action::Finish((id, outcome)));
             calls.borrow_mut().remove(&id);
             drop(open);

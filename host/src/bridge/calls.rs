@@ -34,12 +34,7 @@ impl Bridge {
     }
 
     /// Also gives what the sandbox refused meanwhile, which is among the outcome's notes too.
-    pub(super) async fn perform(
-        &self,
-        server: &str,
-        mut request: Request,
-        progress: Progress,
-    ) -> (Outcome, Vec<String>) {
+    pub(super) async fn perform(&self, server: &str, request: Request, progress: Progress) -> (Outcome, Vec<String>) {
         let route = match self.resolve(server, &request.operation).await {
             Ok(route) => route,
             Err(error) => return (output::text(error.to_string(), Some(fault_of(&error))), Vec::new()),
@@ -50,8 +45,7 @@ impl Bridge {
         {
             return (output::text(why, Some(Fault::Tool)), Vec::new());
         }
-        request.timeout_ms = request.timeout_ms.or(route.timeout_ms);
-        let (mut outcome, refusals) = self.connections.call(server, request, progress).await;
+        let (mut outcome, refusals) = self.connections.call(server, request, route.timeout_ms, progress).await;
         if outcome.has_links {
             outcome.notes.extend(Box::pin(self.catalog.link_advice(server.to_owned())).await.ok().flatten());
         }

@@ -185,8 +185,11 @@ impl connection::Guest for Rogue {
 
     fn handle(_: u64, event: connection::Event) -> connection::Step {
         let step = |actions| connection::Step { actions, wake_at: None, at_rest: false };
-        let connection::Event::Call((id, connection::Request { operation: connection::Operation::CallTool(call), .. })) =
-            &event
+        let connection::Event::Call((
+            id,
+            connection::Request { operation: connection::Operation::CallTool(call), .. },
+            _,
+        )) = &event
         else {
             see(&event);
             return step(Vec::new());

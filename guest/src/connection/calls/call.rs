@@ -16,6 +16,8 @@ pub struct Call<'a> {
     pub admissions: &'a Admissions,
     pub id: u64,
     pub timeout_ms: u64,
+    /// Whether the caller set that for this call, and no config did.
+    pub has_own_timeout: bool,
     pub relay: Option<&'a Relay>,
 }
 

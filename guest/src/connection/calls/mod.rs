@@ -26,11 +26,19 @@ const MIN_CONNECT_WAIT_MS: u64 = 5000;
 /// A call waits as long as the entry allows for the start, if that is more than this.
 const USUAL_STARTUP_MS: u64 = 60_000;
 
-pub async fn perform(supervisor: &Rc<Supervisor>, admissions: &Admissions, id: u64, request: &Request) -> Outcome {
+pub async fn perform(
+    supervisor: &Rc<Supervisor>,
+    admissions: &Admissions,
+    id: u64,
+    request: &Request,
+    policy_timeout_ms: Option<u32>,
+) -> Outcome {
     let settings = &supervisor.settings;
-    let timeout_ms = u64::from(request.timeout_ms.unwrap_or(settings.timeout_ms));
+    let has_own_timeout = request.timeout_ms.is_some();
+    let given_ms = request.timeout_ms.or(policy_timeout_ms);
+    let timeout_ms = u64::from(given_ms.unwrap_or(settings.timeout_ms));
     let startup_ms = u64::from(settings.startup_timeout_ms);
-    let after_ms = match request.timeout_ms {
+    let after_ms = match given_ms {
         _ if startup_ms > timeout_ms.max(USUAL_STARTUP_MS) => startup_ms,
         Some(ms) => u64::from(ms).clamp(MIN_CONNECT_WAIT_MS, CONNECT_WAIT_MS),
         None => CONNECT_WAIT_MS,
@@ -43,7 +51,16 @@ pub async fn perform(supervisor: &Rc<Supervisor>, admissions: &Admissions, id: u
             Some(Err(failure)) => break (failure, false),
             None => break (Failure::StillConnecting { after_ms }, false),
         };
-        let call = Call { supervisor, session: &session, whole: request.whole, admissions, id, timeout_ms, relay };
+        let call = Call {
+            supervisor,
+            session: &session,
+            whole: request.whole,
+            admissions,
+            id,
+            timeout_ms,
+            has_own_timeout,
+            relay,
+        };
         match attempt(&call, &request.operation).await {
             Ok(outcome) => {
                 supervisor.note_answer();

@@ -88,6 +88,7 @@ impl Rig {
         self.handle(Event::Call((
             id,
             Request { operation: Operation::CallTool(call), timeout_ms: None, whole: false },
+            None,
         )));
     }
 

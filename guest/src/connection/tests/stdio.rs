@@ -100,7 +100,7 @@ impl Rig {
     fn call(&mut self, tool: &str) {
         let call = ToolCall { tool: tool.into(), arguments_json: "{}".into(), preparation: Preparation::Settled };
         let request = Request { operation: Operation::CallTool(call), timeout_ms: None, whole: false };
-        self.handle(Event::Call((self.sent.len() as u64, request)));
+        self.handle(Event::Call((self.sent.len() as u64, request, None)));
     }
 
     fn count(&self, method: &str) -> usize {
@@ -328,7 +328,11 @@ fn calls_with_large_arguments_wait_their_turn() {
     for id in 0..4 {
         let call =
             ToolCall { tool: "slow".into(), arguments_json: arguments_json.clone(), preparation: Preparation::Settled };
-        rig.handle(Event::Call((id, Request { operation: Operation::CallTool(call), timeout_ms: None, whole: false })));
+        rig.handle(Event::Call((
+            id,
+            Request { operation: Operation::CallTool(call), timeout_ms: None, whole: false },
+            None,
+        )));
     }
     assert_eq!(rig.count("tools/call"), 2);
     rig.handle(Event::Cancel(2));

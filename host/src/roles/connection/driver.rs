@@ -108,10 +108,10 @@ impl Driver {
                 self.expects_stateless = true;
                 None
             }
-            Job::Call(id, request, caller) => {
+            Job::Call(id, request, policy_timeout_ms, caller) => {
                 self.calls.insert(id, caller);
                 self.running.iter_mut().for_each(|running| running.unwanted_questions = 0);
-                Some(Event::Call((id, request)))
+                Some(Event::Call((id, request, policy_timeout_ms)))
             }
             Job::Cancel(id) => self.calls.remove(&id).map(|_| Event::Cancel(id)),
         }

@@ -17,6 +17,7 @@ pub enum Job {
     Admit(Admission),
     /// The server spoke the stateless revision last time.
     ExpectStateless,
-    Call(u64, Request, Caller),
+    /// With the timeout that a policy sets for requests without one.
+    Call(u64, Request, Option<u32>, Caller),
     Cancel(u64),
 }

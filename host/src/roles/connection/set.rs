@@ -64,10 +64,16 @@ impl Connections {
 
     /// Also gives what the sandbox refused meanwhile, which is among the outcome's notes too. Dropping the future
     /// cancels the call.
-    pub async fn call(&self, server: &str, request: Request, progress: Progress) -> (Outcome, Vec<String>) {
+    pub async fn call(
+        &self,
+        server: &str,
+        request: Request,
+        policy_timeout_ms: Option<u32>,
+        progress: Progress,
+    ) -> (Outcome, Vec<String>) {
         let grant = self.grant(server);
         let call = grant.as_ref().and_then(|grant| grant.sandbox()).map(|sandbox| (sandbox, sandbox.begin_call()));
-        let mut outcome = self.await_outcome(server, request, progress).await;
+        let mut outcome = self.await_outcome(server, request, policy_timeout_ms, progress).await;
         // A holder has the sandbox, and has put them there.
         if grant.as_ref().is_some_and(|grant| grant.holding().is_some()) {
             let refusals = outcome.notes.iter().filter(|note| sandbox::is_refusal(note)).cloned().collect();
@@ -78,10 +84,16 @@ impl Connections {
         (outcome, refusals)
     }
 
-    async fn await_outcome(&self, server: &str, request: Request, progress: Progress) -> Outcome {
+    async fn await_outcome(
+        &self,
+        server: &str,
+        request: Request,
+        policy_timeout_ms: Option<u32>,
+        progress: Progress,
+    ) -> Outcome {
         let id = self.services.embedder.next_id();
         let (outcome, answer) = oneshot::channel();
-        let jobs = self.send(server, Job::Call(id, request, Caller { outcome, progress }));
+        let jobs = self.send(server, Job::Call(id, request, policy_timeout_ms, Caller { outcome, progress }));
         let _cancellation = Finally(|| {
             if let Some(jobs) = jobs.as_ref().and_then(|jobs| jobs.upgrade()) {
                 let _ = jobs.send(Job::Cancel(id));

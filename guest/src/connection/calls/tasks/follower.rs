@@ -38,6 +38,8 @@ pub struct Follower<'a> {
     events: UnboundedReceiver<TaskEvent>,
     event_sender: UnboundedSender<TaskEvent>,
     started_at: u64,
+    /// When it last showed progress, or waited for the user.
+    advanced_at: u64,
     poll_interval_ms: u64,
     last_message: Option<String>,
     /// The keys of the input requests that have been put to the user. A snapshot may list them again.
@@ -63,6 +65,7 @@ impl<'a> Follower<'a> {
             events,
             event_sender,
             started_at: call.supervisor.io.now(),
+            advanced_at: call.supervisor.io.now(),
             poll_interval_ms: DEFAULT_POLL_MS,
             last_message: None,
             asked: BTreeSet::new(),
@@ -90,6 +93,9 @@ impl<'a> Follower<'a> {
                     self.has_ended = true;
                     return outcome;
                 }
+                Ok(None) if self.time_left_ms() == 0 => {
+                    return Err(Failure::TimedOut { after_ms: self.call.timeout_ms });
+                }
                 Ok(None) => {
                     self.pause().await;
                     answered_at = io.now();
@@ -103,6 +109,12 @@ impl<'a> Follower<'a> {
             }
         }
         Err(Failure::TaskLost(Failure::TimedOut { after_ms: MAX_REQUEST_MS }.into()))
+    }
+
+    /// A timeout from a config is for the server's answers. One given with the call is for the work too.
+    fn time_left_ms(&self) -> u64 {
+        let quiet_ms = self.call.supervisor.io.now() - self.advanced_at;
+        if self.call.has_own_timeout { self.call.timeout_ms.saturating_sub(quiet_ms) } else { u64::MAX }
     }
 
     fn patience_ms(&self) -> u64 {
@@ -124,16 +136,20 @@ impl<'a> Follower<'a> {
             Status::Completed | Status::Failed if is_extension => return Ok(Some(outcome_in(&snapshot))),
             Status::Completed | Status::Failed => return self.fetch_outcome(&snapshot).await.map(Some),
         }
+        if snapshot.status == Status::InputRequired {
+            self.advanced_at = self.call.supervisor.io.now();
+        }
         Ok(None)
     }
 
     /// A young task is polled sooner than the server suggests, so that quick work is not kept waiting.
     async fn pause(&mut self) {
         let io = &self.call.supervisor.io;
-        let wait_ms = self.poll_interval_ms.min((io.now() - self.started_at) / 2);
+        let wait_ms = self.poll_interval_ms.min((io.now() - self.started_at) / 2).min(self.time_left_ms());
         let status_change = async {
             while let Some(TaskEvent::Progress(params)) = self.events.next().await {
                 self.display.set(&notices::progress_text(&params));
+                self.advanced_at = io.now();
             }
         };
         io.sleep(*POLL_MS.start()).await;
@@ -149,6 +165,7 @@ impl<'a> Follower<'a> {
         if self.last_message.as_ref() != Some(&message) {
             self.display.set(&message);
             self.last_message = Some(message);
+            self.advanced_at = self.call.supervisor.io.now();
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! To its caller a task is an ordinary call: it has progress, questions and a result, and dropping it cancels it.
 
+mod creation;
 mod display;
 mod follower;
 mod snapshot;
@@ -11,16 +12,15 @@ use self::snapshot::Snapshot;
 use super::call::Call;
 use crate::connection::failure::Failure;
 use crate::connection::jsonrpc::Json;
-use crate::connection::session::peer::{MAX_REQUEST_MS, RequestSpec};
+use crate::connection::session::peer::RequestSpec;
 use crate::json::Fields;
 
 /// Sends `tools/call`, and gives the tool's result, whether it comes at once or from a task.
 pub async fn call_tool(call: &Call<'_>, tool: &str, spec: RequestSpec<'_>) -> Result<Json, Failure> {
     let session = call.session;
     let asks_for_task = session.asks_for_task(tool);
-    // Some servers drop a task when its time to live is up, finished or not.
-    let augmented = asks_for_task.then(|| format!("{},\"task\":{{\"ttl\":{MAX_REQUEST_MS}}}", spec.members));
-    let answered = session.send(RequestSpec { members: augmented.as_deref().unwrap_or(spec.members), ..spec }).await?;
+    let answered =
+        if asks_for_task { Box::pin(creation::request(call, spec)).await } else { session.send(spec).await }?;
     let result = answered.result;
     let fields = || Fields::of(result.outline());
     let created = if asks_for_task {
