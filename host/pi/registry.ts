@@ -101,11 +101,10 @@ export class Registry {
       .filter(([name, on]) => on && reaching.includes(name) && !active.includes(name))
       .map(([name]) => name);
     if (missing.length > 0) pi.setActiveTools([...active, ...missing]);
-    if (
-      this.#hasWarned ||
-      pi.getActiveTools().some((name) => name === "mcporter" || (name in wanted && reaching.includes(name)))
-    )
-      return;
+    const isReaching = (name: string): boolean => name === "mcporter" || (name in wanted && reaching.includes(name));
+    // Whoever has activated undeclared tools by name has chosen what to reach.
+    const isChosen = (name: string): boolean => name.startsWith("mcp__") && !this.#isDeclared(name);
+    if (this.#hasWarned || pi.getActiveTools().some((name) => isReaching(name) || isChosen(name))) return;
     this.#hasWarned = true;
     this.#session.notify(
       "MCP: some tools can only be reached through codemode or tool_search, and neither is active. Activate one, or change the exposure in /mcp.",
