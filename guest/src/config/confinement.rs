@@ -43,7 +43,7 @@ impl<'a> Confinements<'a> {
 
     /// `entry` is the definition that has won.
     pub fn settle(&self, name: &str, entry: &Value, place: &Place) -> Result<Settled, String> {
-        let defined = of_definition(entry)?;
+        let defined = of_definition(self.machine, entry)?;
         let plainly = |rules| Settled { rules, consent: None, note: None };
         if let Some((path, rules)) = self.overriding(name, false)? {
             return Ok(self.by_user(rules.over(&defined), path));
@@ -84,7 +84,8 @@ impl<'a> Confinements<'a> {
         let identity = source::identity(name);
         let found = self.overrides.iter().find(|(source, own, _)| source.in_project == in_project && *own == identity);
         let Some((source, _, entry)) = found else { return Ok(None) };
-        let rules = of_definition(entry).map_err(|why| format!("in {}, {why}", self.machine.show(&source.path)))?;
+        let rules = of_definition(self.machine, entry)
+            .map_err(|why| format!("in {}, {why}", self.machine.show(&source.path)))?;
         Ok(Some((&source.path, rules)))
     }
 
@@ -94,10 +95,11 @@ impl<'a> Confinements<'a> {
         let (source, name, entry) =
             mentions.find(|(source, _, entry)| !source.in_project && !entry::is_override(entry))?;
         let closed = SandboxRules { hosts: Some(Vec::new()), ..SandboxRules::of_level(SandboxLevel::Strict) };
-        Some(of_definition(&translation::translate(self.machine, source, name, entry)).unwrap_or(closed))
+        Some(of_definition(self.machine, &translation::translate(self.machine, source, name, entry)).unwrap_or(closed))
     }
 }
 
-pub fn of_definition(entry: &Value) -> Result<SandboxRules, String> {
-    Ok(SandboxRules::read(entry)?.unwrap_or(SandboxRules::of_level(SandboxLevel::Default)))
+pub fn of_definition(machine: &Machine, entry: &Value) -> Result<SandboxRules, String> {
+    let rules = SandboxRules::read(entry)?.unwrap_or(SandboxRules::of_level(SandboxLevel::Default));
+    Ok(if entry::is_component(machine, entry) { rules.made_strict() } else { rules })
 }

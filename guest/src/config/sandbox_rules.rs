@@ -51,6 +51,11 @@ impl SandboxRules {
         Ok(Some(rules))
     }
 
+    /// A component has no other level.
+    pub fn made_strict(self) -> Self {
+        Self { level: SandboxLevel::Strict, ..self }
+    }
+
     /// These rules in place of a definition's. What that closes stays closed, as far as this level can close it.
     pub fn over(mut self, defined: &Self) -> Self {
         self.deny.extend(defined.deny.iter().cloned());

@@ -29,7 +29,14 @@ enum Node {
 impl Resolver {
     /// `None` if the links form a loop. `path` is absolute.
     pub fn resolve(&self, path: &Path) -> Option<Resolved> {
-        resolve_with(path, true, |path| if let Node::Link(target) = self.node(path) { Some(target) } else { None })
+        self.resolve_up_to(path, true)
+    }
+
+    /// Without `follows_last`, a link at the end of the path stays.
+    pub fn resolve_up_to(&self, path: &Path, follows_last: bool) -> Option<Resolved> {
+        let target_of = |path: &Path| if let Node::Link(target) = self.node(path) { Some(target) } else { None };
+        let Resolved { path, links } = resolve_with(path, follows_last, target_of)?;
+        Some(Resolved { path: as_on_disk(path), links: links.into_iter().map(as_on_disk).collect() })
     }
 
     /// A path whose links form a loop stays as it is.
@@ -56,6 +63,19 @@ impl Resolver {
         nodes.insert(path.into(), node.clone());
         node
     }
+}
+
+/// Windows and macOS take a name in any case, and Windows also in its short form.
+#[cfg(not(target_os = "linux"))]
+fn as_on_disk(path: PathBuf) -> PathBuf {
+    let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok_and(|it| !it.is_symlink()));
+    let respelt = |existing: &Path| Some(dunce::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?));
+    existing.and_then(respelt).map_or(path.clone(), |path| path.components().collect())
+}
+
+#[cfg(target_os = "linux")]
+fn as_on_disk(path: PathBuf) -> PathBuf {
+    path
 }
 
 /// `target_of` gives `None` for anything but a link.

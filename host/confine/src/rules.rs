@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::hosts::Host;
 
+const SEPARATOR: u8 = std::path::MAIN_SEPARATOR as u8;
+
 /// Each includes the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -95,8 +97,10 @@ impl Rules {
 /// `Path::starts_with` for real paths. It is many times quicker, and a start asks it thousands of times.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     let folder = folder.as_os_str().as_encoded_bytes();
-    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder);
-    rest.is_some_and(|rest| folder == b"/" || matches!(rest, [] | [b'/', ..]))
+    let Some((start, rest)) = path.as_os_str().as_encoded_bytes().split_at_checked(folder.len()) else { return false };
+    // Elsewhere a protected name that does not exist yet could be made in another case.
+    let is_same = if cfg!(target_os = "linux") { start == folder } else { start.eq_ignore_ascii_case(folder) };
+    is_same && (folder.last() == Some(&SEPARATOR) || matches!(rest, [] | [SEPARATOR, ..]))
 }
 
 fn length(path: &Path) -> usize {

@@ -2,6 +2,7 @@
 
 pub mod approvals;
 pub mod browser;
+pub mod component;
 pub mod diagnostics;
 mod escape;
 pub mod files;
@@ -11,6 +12,7 @@ pub mod input;
 pub mod json_file;
 pub mod lock;
 pub mod log;
+pub mod machine_code;
 mod mask;
 pub mod process;
 pub mod sandbox;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::files::TEMPORARY_PREFIX;
 use super::sandbox::SPARES_FOLDER;
 use super::storage::{CACHE_FOLDER, PINS_FOLDER};
+use super::{component, machine_code};
 use crate::wit::config::Folders;
 
 pub const OUTPUT_PREFIX: &str = "pi-mcp-output-";
@@ -28,12 +29,17 @@ pub fn sweep(folders: &Folders) {
     remove_older(&own.join(CACHE_FOLDER), "", LIFETIME);
     // The cache was once one file.
     remove_older(own, "mcp-cache.json", LIFETIME);
-    for folder in [own.into(), own.join(PINS_FOLDER), own.join("mcp-compiled"), PathBuf::from(&folders.agent)] {
+    for folder in [own.into(), own.join(PINS_FOLDER), own.join(machine_code::FOLDER), PathBuf::from(&folders.agent)] {
         remove_older(&folder, TEMPORARY_PREFIX, WRITE_TIME);
     }
     // A host that was killed leaves these, and one that still runs can do without them.
     for spares in find(&own.join(SPARES_FOLDER), "").iter().filter(|found| found.age > 7 * LIFETIME) {
         let _ = fs::remove_dir_all(&spares.path);
+    }
+    // That of a component which is still in use is made again.
+    let compiled = find(&component::cache_folder(folders), "");
+    for code in compiled.iter().filter(|found| found.age > 90 * LIFETIME) {
+        let _ = fs::remove_dir_all(&code.path);
     }
     sweep_outputs();
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::capabilities::http::client::Clients;
+use crate::capabilities::machine_code;
 use crate::capabilities::sandbox::SharedConfigFiles;
 use crate::embedder::Embedder;
 use crate::sync::TaskTracker;
@@ -26,7 +27,7 @@ pub struct Services {
 impl Services {
     pub fn new(component: PathBuf, folders: Folders, embedder: Arc<Embedder>) -> anyhow::Result<Self> {
         Ok(Self {
-            runtime: Arc::new(Runtime::load(&component, &Path::new(&folders.pi).join("mcp-compiled"))?),
+            runtime: Arc::new(Runtime::load(&component, &Path::new(&folders.pi).join(machine_code::FOLDER))?),
             embedder,
             folders: Arc::new(folders),
             config_files: Arc::new(Mutex::new(ConfigFiles { secret: Vec::new(), readable: Vec::new() })),

@@ -39,7 +39,7 @@ pub fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
             ("sandbox", ..) if let Some(rules) = entry.object_value("sandbox") => {
                 put(&rules, "level", &value);
                 let changed = entry.to_serde_value().unwrap_or_default();
-                confinement::of_definition(&changed).map_err(|why| format!("{why}. Nothing was changed"))?;
+                confinement::of_definition(machine, &changed).map_err(|why| format!("{why}. Nothing was changed"))?;
             }
             (key, ..) => put(&entry, key, &value),
         }

@@ -59,8 +59,8 @@ impl Target {
     pub fn check(&self, machine: &Machine, name: &str, entry: &Value) -> Result<(), String> {
         let gate = Gate::new(machine);
         let reader = Reader::new(machine, &gate, &[]);
-        let read =
-            confinement::of_definition(entry).and_then(|sandbox| reader.read(name, entry, &self.place(), &sandbox));
+        let read = confinement::of_definition(machine, entry)
+            .and_then(|sandbox| reader.read(name, entry, &self.place(), &sandbox));
         read.map(drop).map_err(|why| text::line(&format!("server {}: {why}", json::quote(name)), 1000))
     }
 

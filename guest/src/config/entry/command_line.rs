@@ -29,6 +29,11 @@ pub fn read(keys: &Keys, machine: &Machine, cwd: &str) -> Result<Vec<String>, St
     Ok([words, args].concat())
 }
 
+/// Whether the program is a WASI component, which the host runs itself.
+pub fn is_component(words: &[String]) -> bool {
+    words[0].to_ascii_lowercase().ends_with(".wasm")
+}
+
 /// `C:\nodejs\NPX.cmd` is `npx`, and `/usr/bin/python3.12` is `python`.
 pub fn program_name(word: &str) -> String {
     let file = word.rsplit(['/', '\\']).next().unwrap_or(word).to_ascii_lowercase();

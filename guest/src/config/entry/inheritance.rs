@@ -20,10 +20,12 @@ pub enum Inheritance {
     All,
     AllButCredentials,
     Basic,
+    /// A component needs no variable in order to run.
+    Nothing,
 }
 
 /// The entry's choice, and the names or patterns that it passes whatever that is.
-pub fn read(keys: &Keys) -> Result<(Inheritance, Vec<String>), String> {
+pub fn read(keys: &Keys, is_component: bool) -> Result<(Inheritance, Vec<String>), String> {
     let choice = |value: &Value| match keys::flag(value) {
         Some(true) => Some((Inheritance::All, Vec::new())),
         Some(false) => Some((Inheritance::Basic, Vec::new())),
@@ -41,7 +43,7 @@ pub fn read(keys: &Keys) -> Result<(Inheritance, Vec<String>), String> {
     }
     let names = |value: &Value| value.as_array()?.iter().map(name).collect::<Option<Vec<_>>>();
     passed.extend(keys.read(table::ENV_VARS, names)?.into_iter().flatten());
-    Ok((inheritance, passed))
+    Ok((if is_component && inheritance != Inheritance::All { Inheritance::Nothing } else { inheritance }, passed))
 }
 
 /// The variables that a command line names without giving them a value, as `docker run -e NAME` does.
@@ -60,13 +62,19 @@ pub fn withheld(machine: &Machine, inheritance: Inheritance, passed: &BTreeSet<S
     let candidates: Vec<&String> = match inheritance {
         Inheritance::All => Vec::new(),
         Inheritance::AllButCredentials => machine.credentials().iter().map(|(name, _)| name).collect(),
-        Inheritance::Basic => machine.env.keys().collect(),
+        Inheritance::Basic | Inheritance::Nothing => machine.env.keys().collect(),
     };
-    let is_needed = |name: &str| is_basic(name) || (inheritance != Inheritance::Basic && is_needed_by_tools(name));
+    let is_needed = |name: &str| match inheritance {
+        Inheritance::Nothing => false,
+        Inheritance::Basic => is_basic(name),
+        _ => is_basic(name) || is_needed_by_tools(name),
+    };
     let is_passed = |name: &str| is_needed(name) || patterns.iter().any(|pattern| pattern.matches(name));
     let mut withheld: Vec<String> = candidates.into_iter().filter(|name| !is_passed(name)).cloned().collect();
     // git fails outright if one of its numbered settings is missing, and reads none without their count.
-    if withheld.iter().any(|name| name.starts_with("GIT_CONFIG_VALUE_")) && inheritance != Inheritance::Basic {
+    if withheld.iter().any(|name| name.starts_with("GIT_CONFIG_VALUE_"))
+        && inheritance == Inheritance::AllButCredentials
+    {
         withheld.push("GIT_CONFIG_COUNT".into());
     }
     withheld

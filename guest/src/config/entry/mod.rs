@@ -34,8 +34,8 @@ use super::machine::{self, Machine};
 use super::sandbox_rules::SandboxRules;
 use super::{credentials, summary};
 use crate::wit::config::{Consent, Server, UserInput};
-use crate::wit::grants::{self, Credential, Grant, Owner, Target};
-use crate::wit::servers::{Dialect, Era, Profile, Settings, Surface, Transport};
+use crate::wit::grants::{self, Credential, Grant, Owner, Program, Target};
+use crate::wit::servers::{Dialect, Era, Profile, SandboxLevel, Settings, Surface, Transport};
 use crate::{advice, digest, json, text};
 
 const MAX_NAME_CHARS: usize = 128;
@@ -83,6 +83,11 @@ pub fn is_override(entry: &Value) -> bool {
     entry.is_object() && [table::URL, table::COMMAND, table::TYPE].iter().all(|key| keys.get(key).is_none())
 }
 
+pub fn is_component(machine: &Machine, entry: &Value) -> bool {
+    command_line::read(&Keys::new(entry), machine, &machine.context.project)
+        .is_ok_and(|it| command_line::is_component(&it))
+}
+
 impl<'a> Reader<'a> {
     pub fn new(machine: &'a Machine, gate: &'a Gate<'a>, approvals: &'a [&'a Value]) -> Self {
         Self { machine, gate, lender: Lender::new(machine), trusts_project: gate.trusts_project(), approvals }
@@ -111,7 +116,7 @@ impl<'a> Reader<'a> {
         let mut remarks = check_unknown_keys(&keys, &mut expander);
         remarks.append(&mut expander.remarks);
         let (level, can_sign_in, withheld) = match &access.target {
-            Target::Program(it) => (Some(sandbox.level), it.sign_in_args.is_some(), it.withheld.clone()),
+            Target::Program(it) => (Some(level_of(it)), it.sign_in_args.is_some(), it.withheld.clone()),
             Target::Origin(it) => (None, matches!(it.credential, Credential::Oauth(_)), Vec::new()),
         };
         let mut secrets = expander.secrets;
@@ -191,7 +196,7 @@ impl<'a> Reader<'a> {
         let cwd = keys.get(table::CWD).map(|_| &program.cwd);
         let fingerprint =
             fingerprint(keys, place, &(&program.command, &program.args, sources_of(&program.env), cwd, &local.stamps));
-        let influence = match expander.distrusts_project && local.follows_project {
+        let influence = match expander.distrusts_project && local.follows_project && !local.is_component {
             true => untrusted::guard(self.machine, &mut program),
             false => Influence::default(),
         };
@@ -201,7 +206,9 @@ impl<'a> Reader<'a> {
                 .lack(format!("this project's {files} would decide what its command runs; {}", self.how_to_agree()));
         }
         let mut notes = local.notes;
-        if local.inheritance == Inheritance::Basic {
+        if local.inheritance == Inheritance::Nothing {
+            notes.push("as a component, it gets only the variables that its entry names".to_owned());
+        } else if local.inheritance == Inheritance::Basic {
             notes.push("it gets only basic variables, such as PATH and HOME".to_owned());
         } else if !program.withheld.is_empty() {
             let names = text::line(&program.withheld.join(", "), 1000);
@@ -280,6 +287,14 @@ fn check_unknown_keys(keys: &Keys, expander: &mut Expander) -> Vec<String> {
         }
     }
     remarks
+}
+
+fn level_of(program: &Program) -> SandboxLevel {
+    match &program.sandbox {
+        None => SandboxLevel::Off,
+        Some(sandbox) if sandbox.private_folder.is_none() => SandboxLevel::Default,
+        Some(_) => SandboxLevel::Strict,
+    }
 }
 
 fn transport(keys: &Keys, dialect: Dialect) -> Result<Transport, String> {

@@ -21,6 +21,7 @@ pub struct Local {
     /// Its working folder is whichever project pi runs in, and not one that the entry names in full.
     pub follows_project: bool,
     pub inheritance: Inheritance,
+    pub is_component: bool,
     pub notes: Vec<String>,
 }
 
@@ -38,6 +39,7 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
     let mut env = variables(keys, expander)?;
 
     let mut written = command_line::read(keys, machine, &cwd)?;
+    let is_component = command_line::is_component(&written);
     // A README may list more folders than the user has.
     let arguments = written.split_off(1);
     written.extend(arguments.into_iter().filter(|word| !expander.inputs.is_left_blank(word)));
@@ -48,19 +50,31 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
         expander.named.iter().filter_map(|name| Some((name.clone(), Value::Text(expander.of_editor(name)?))));
     env.splice(0..0, of_editor);
 
+    if is_component {
+        words[0] = machine.resolve(&cwd, &words[0]);
+    }
     let scripts = command_line::scripts(machine, &cwd, &words);
     let folders = roots::in_arguments(machine, &cwd, &words);
     let is_shared = sharing::is_wanted(keys, machine, &owner.server, &words)?;
     // A shared server with a folder of its own is the same one in every project.
     let project = if is_shared && is_named_in_full { cwd.clone() } else { machine.context.project.clone() };
-    let command =
-        sandbox::Command { keys, words: &words, cwd: &cwd, project: &project, scripts: &scripts, folders: &folders };
+    let command = sandbox::Command {
+        keys,
+        words: &words,
+        cwd: &cwd,
+        project: &project,
+        scripts: &scripts,
+        folders: &folders,
+        is_component,
+    };
     let mut notes = Vec::new();
+    let rules = &if is_component { rules.clone().made_strict() } else { rules.clone() };
     let sandbox = sandbox::grant(rules, expander, &command, owner, &mut notes)?;
-    let private_folders = sandbox.iter().flat_map(|it| &it.private_folder).flat_map(sandbox::variables);
+    let private_folders =
+        sandbox.iter().flat_map(|it| &it.private_folder).flat_map(|it| sandbox::variables(it, is_component));
     env.splice(0..0, private_folders.map(|(name, folder)| (name.to_owned(), Value::Text(folder))));
 
-    let (inheritance, patterns) = inheritance::read(keys)?;
+    let (inheritance, patterns) = inheritance::read(keys, is_component)?;
     let mut passed = expander.named.clone();
     passed.extend(patterns);
     passed.extend(env.iter().map(|(name, _)| name.clone()));
@@ -85,6 +99,7 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
         notes,
         follows_project: !is_named_in_full && machine.is_in_project(&cwd),
         inheritance,
+        is_component,
         program: Program {
             command: words.remove(0),
             args: words,
@@ -95,7 +110,7 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
             sandbox,
             sharing,
             launch_script: None,
-            sign_in_args: keys.within(table::OAUTH_COMMAND).list(table::ARGS)?,
+            sign_in_args: keys.within(table::OAUTH_COMMAND).list(table::ARGS)?.filter(|_| !is_component),
         },
     })
 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::Response;
+use reqwest::{Response, Url};
 use tokio::sync::mpsc;
 
 use super::message;
 use super::origin::{Origin, TokenSource};
 use crate::capabilities::input::Input;
+use crate::capabilities::secrets::Secrets;
 use crate::wit::http::{Chunk, Error, Head, Request};
 
 /// An error's body is read whole in order to mask it, so it is bounded in size and time.
@@ -15,7 +16,8 @@ const MAX_ERROR_BYTES: usize = 1 << 20;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 struct Relay<'a> {
-    origin: &'a Origin,
+    url: &'a Url,
+    secrets: &'a Secrets,
     id: u64,
     inputs: mpsc::Sender<Input>,
     /// Held back until there are bytes to go with it, so that a short response is one chunk.
@@ -29,8 +31,19 @@ pub async fn exchange(
     request: Request,
     inputs: mpsc::Sender<Input>,
 ) {
-    let mut relay = Relay { origin, id, inputs, head: None };
-    let last = match origin.send(request, tokens).await {
+    relay(&origin.url, &origin.diagnostics.secrets, id, origin.send(request, tokens).await, inputs).await;
+}
+
+/// Passes on the response that `url` gave.
+pub async fn relay(
+    url: &Url,
+    secrets: &Secrets,
+    id: u64,
+    response: Result<Response, Error>,
+    inputs: mpsc::Sender<Input>,
+) {
+    let mut relay = Relay { url, secrets, id, inputs, head: None };
+    let last = match response {
         Ok(response) => relay.read(response).await,
         Err(error) => Err(error),
     };
@@ -43,7 +56,7 @@ pub async fn exchange(
 impl Relay<'_> {
     /// Sends all of the body but its last bytes, which it gives.
     async fn read(&mut self, mut response: Response) -> Result<Vec<u8>, Error> {
-        let secrets = &self.origin.diagnostics.secrets;
+        let secrets = self.secrets;
         let mut head = message::head(&response);
         for (_, value) in &mut head.headers {
             *value = secrets.mask_distinctive(std::mem::take(value));
@@ -61,7 +74,7 @@ impl Relay<'_> {
             if !body.is_empty() || (left.is_none() && self.head.is_some()) {
                 self.send(body, None).await;
             }
-            let chunk = response.chunk().await.map_err(|error| message::failure(&self.origin.url, &error))?;
+            let chunk = response.chunk().await.map_err(|error| message::failure(self.url, &error))?;
             let Some(chunk) = chunk else { return Ok(Vec::new()) };
             left = left.map(|left| left.saturating_sub(chunk.len() as u64));
             body = chunk.into();

@@ -7,5 +7,5 @@ pub mod message;
 mod origin;
 mod tls;
 
-pub use exchange::exchange;
+pub use exchange::{exchange, relay};
 pub use origin::{Origin, TokenSource};

@@ -9,6 +9,7 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::process::Command;
 
 use super::holding::{Holding, Link};
+use crate::capabilities::component::{self, Loaded};
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::files;
 use crate::capabilities::sandbox::{Confined, Launch, Sandbox};
@@ -21,6 +22,8 @@ pub struct Launcher {
     pub sandbox: Option<Arc<Sandbox>>,
     /// Set if a holder is to have the process.
     pub holding: Option<Holding>,
+    /// Set if the command is a component, which runs without a process.
+    pub component: Option<Arc<component::Source>>,
     pub diagnostics: Arc<Diagnostics>,
 }
 
@@ -32,16 +35,10 @@ pub struct Spawned {
 impl Launcher {
     pub async fn spawn(&self, args: &[String]) -> Result<Spawned, String> {
         let program = &self.program;
-        let variables = self.variables().await?;
+        let launch = self.launch(args).await?;
         if let Some((path, text)) = &program.launch_script {
             files::install_script(path.as_ref(), text).map_err(|error| format!("{path} cannot be written: {error}"))?;
         }
-        if !Path::new(&program.cwd).is_dir() {
-            return Err(format!("the folder {} does not exist", program.cwd));
-        }
-        let executable = self.executable(&variables)?;
-        let args = self.with_late_arguments(args, &variables);
-        let launch = Arc::new(Launch { executable, args, cwd: program.cwd.clone().into(), variables });
         let (command, confined) = self.confine(launch.clone()).await?.unzip();
         let mut command = command.map_or_else(|| Command::new(&launch.executable), Command::from);
         for name in &program.withheld {
@@ -52,6 +49,21 @@ impl Launcher {
         let child =
             spawn_in_group(command).map_err(|error| format!("{} could not be started: {error}", program.command))?;
         Ok(Spawned { child, confined })
+    }
+
+    pub async fn load(&self, component: &Arc<component::Source>) -> Result<Loaded, String> {
+        component.load(self.launch(&self.program.args).await?, &self.program.withheld).await
+    }
+
+    async fn launch(&self, args: &[String]) -> Result<Arc<Launch>, String> {
+        let cwd = &self.program.cwd;
+        let variables = self.variables().await?;
+        if !Path::new(cwd).is_dir() {
+            return Err(format!("the folder {cwd} does not exist"));
+        }
+        let executable = self.executable(&variables)?;
+        let args = self.with_late_arguments(args, &variables);
+        Ok(Arc::new(Launch { executable, args, cwd: cwd.into(), variables }))
     }
 
     pub async fn attach(&self, holding: &Holding) -> Result<Link, String> {
@@ -84,6 +96,9 @@ impl Launcher {
 
     /// On Windows this also finds `npx.cmd` for `npx`.
     fn executable(&self, variables: &Variables) -> Result<PathBuf, String> {
+        if let Some(component) = &self.component {
+            return Ok(component.path.clone());
+        }
         let Program { command, cwd, .. } = &self.program;
         let own_path = variables.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
         let search_path = own_path.map(|(_, path)| path.into()).or(std::env::var_os("PATH"));

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use super::holding::Link;
 use super::launcher::{Launcher, Spawned};
 use super::{pipes, shutdown};
+use crate::capabilities::component;
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::input::Input;
 use crate::embedder::Event;
@@ -80,9 +81,10 @@ impl Run {
     }
 }
 
-/// The server's own process, or a link to its holder.
+/// The server's own process or instance, or a link to its holder.
 enum Started {
     Process(Spawned),
+    Component(component::Command),
     Held(Link),
 }
 
@@ -91,9 +93,10 @@ async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, mut chan
         if let Some(previous) = previous {
             let _ = previous.await;
         }
-        match &launcher.holding {
-            Some(holding) => launcher.attach(holding).await.map(Started::Held),
-            None => launcher.spawn(&launcher.program.args).await.map(Started::Process),
+        match (&launcher.holding, &launcher.component) {
+            (Some(holding), _) => launcher.attach(holding).await.map(Started::Held),
+            (None, Some(source)) => component::Command::start(launcher.load(source).await?).map(Started::Component),
+            (None, None) => launcher.spawn(&launcher.program.args).await.map(Started::Process),
         }
     };
     let started = tokio::select! {
@@ -107,6 +110,7 @@ async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, mut chan
         Ok(Started::Process(spawned)) => {
             ProcessEvent::Exited(supervise(&launcher.diagnostics, spawned, channels).await)
         }
+        Ok(Started::Component(command)) => ProcessEvent::Exited(attend(&launcher.diagnostics, command, channels).await),
         Ok(Started::Held(link)) => ProcessEvent::Exited(converse(link, channels).await),
         Err(why) => ProcessEvent::NotStarted(launcher.diagnostics.secrets.mask(why)),
     };
@@ -122,6 +126,19 @@ async fn converse(link: Link, channels: Channels) -> Exit {
         () = pipes::forward(from_holder, channels.id, channels.inputs, |_| {}) => {}
     }
     Exit { status: "its holder was stopped".into(), stderr_tail: String::new() }
+}
+
+/// Moves a component's bytes until it ends or is told to stop.
+async fn attend(diagnostics: &Diagnostics, command: component::Command, channels: Channels) -> Exit {
+    let component::Command { stdin, stdout, worker, presence } = command;
+    let writer = Task::spawn(pipes::feed(channels.stdin, stdin).map(drop));
+    tokio::select! {
+        _ = channels.stopped => {}
+        () = pipes::forward(stdout, channels.id, channels.inputs, |_| {}) => {}
+    }
+    drop((writer, presence));
+    let status = worker.end().await;
+    Exit { status, stderr_tail: diagnostics.stderr_tail() }
 }
 
 /// Moves the process's bytes until it exits, closes its stdout or is told to stop, and then ends it.

@@ -5,6 +5,7 @@
 
 mod answers;
 mod arbiter;
+mod enclosure;
 mod installation;
 mod launcher;
 mod ledger;
@@ -22,11 +23,12 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use confine::links::Resolver;
-use confine::{Permission, Support};
+use confine::{Permission, Rules, Support};
 use tokio::sync::watch;
 
 use self::answers::Answers;
 use self::arbiter::Arbiter;
+pub use self::enclosure::Enclosure;
 pub use self::permissions::{Decided, Permissions};
 use self::places::{Kind, Surroundings};
 pub use self::plan::SPARES_FOLDER;
@@ -84,8 +86,21 @@ pub struct Launch {
 /// Keep it until the process has ended.
 pub struct Confined {
     pub confinement: confine::Confinement,
+    _presence: Presence,
+}
+
+/// Marks a server as running. Dropping it withdraws that run's question.
+pub struct Presence {
     _ends_questions: watch::Sender<()>,
     _running: watch::Receiver<()>,
+}
+
+/// What one run is held to.
+struct Prepared {
+    rules: Rules,
+    arbiter: Arc<Arbiter>,
+    temporary_folder: Option<PathBuf>,
+    presence: Presence,
 }
 
 /// The stored answers that none of these sandboxes would use: those of a server that is gone or of another project.
@@ -123,6 +138,24 @@ impl Sandbox {
             return Ok(None);
         }
         let support = confine::support().map_err(|error| error.to_string())?;
+        let Prepared { rules, arbiter, temporary_folder, presence } = self.prepare(launch, support)?;
+        let (mut command, confinement) =
+            confine::command(&launch.executable, rules, arbiter).map_err(|error| error.to_string())?;
+        command.envs(temporary_folder.map(|folder| ("TMPDIR", folder)));
+        Ok(Some((command, Confined { confinement, _presence: presence })))
+    }
+
+    /// For a component, whose every reach the host checks itself. It blocks on files.
+    pub fn enclose(&self, launch: &Launch) -> Result<(Enclosure, Presence), String> {
+        let Prepared { rules, arbiter, presence, .. } = self.prepare(launch, Support::AsksForHosts)?;
+        Ok((Enclosure::new(rules, arbiter), presence))
+    }
+
+    pub fn is_component(&self) -> bool {
+        self.grant.is_component
+    }
+
+    fn prepare(&self, launch: &Launch, support: Support) -> Result<Prepared, String> {
         let config_files = locked(&self.config_files).clone();
         let private_folder = self.grant.private_folder.as_ref();
         let surroundings = Surroundings {
@@ -146,7 +179,9 @@ impl Sandbox {
         };
         let mut plan = Plan::new(&start);
         #[cfg(unix)]
-        private_folder::link_settings(&plan.places, &start.surroundings);
+        if !self.is_component() {
+            private_folder::link_settings(&plan.places, &start.surroundings);
+        }
         locked(&self.last_start).notes = std::mem::take(&mut plan.notes);
 
         let mut rules = plan.rules(&start);
@@ -160,13 +195,8 @@ impl Sandbox {
         let (ends_questions, running) = watch::channel(());
         let arbiter = Arc::new(self.arbiter(plan, &start.links, running));
         let temporary_folder = plan::other_temporary_folder(&start, &rules);
-        let (mut command, confinement) =
-            confine::command(executable, rules, arbiter).map_err(|error| error.to_string())?;
-        command.envs(temporary_folder.map(|folder| ("TMPDIR", folder)));
-        Ok(Some((
-            command,
-            Confined { confinement, _ends_questions: ends_questions, _running: self.is_running.subscribe() },
-        )))
+        let presence = Presence { _ends_questions: ends_questions, _running: self.is_running.subscribe() };
+        Ok(Prepared { rules, arbiter, temporary_folder, presence })
     }
 
     fn arbiter(&self, plan: Plan, links: &Resolver, running: watch::Receiver<()>) -> Arbiter {
@@ -196,7 +226,7 @@ impl Sandbox {
         let mut notes = locked(&self.last_start).notes.clone();
         notes.extend(self.permissions.decided().into_iter().map(|decided| decided.text));
         notes.extend(self.causes_of_failure());
-        let lacks_sockets = confine::support().is_ok_and(|support| support == Support::AsksForPaths);
+        let lacks_sockets = self.support().is_ok_and(|support| support == Support::AsksForPaths);
         notes.extend(lacks_sockets.then(|| WITHOUT_SOCKETS.to_owned()));
         notes
     }
@@ -224,8 +254,13 @@ impl Sandbox {
 
     /// Said of any failure where refusals cannot be seen.
     fn blind_spot(&self) -> Option<String> {
-        let is_blind = self.unconfined().is_none() && confine::support().is_ok_and(plan::cannot_make_beside_barriers);
+        let is_blind = self.unconfined().is_none() && self.support().is_ok_and(plan::cannot_make_beside_barriers);
         is_blind.then(|| WITHOUT_QUESTIONS.to_owned())
+    }
+
+    /// A component needs nothing of the system.
+    fn support(&self) -> Result<Support, confine::Error> {
+        if self.is_component() { Ok(Support::AsksForHosts) } else { confine::support() }
     }
 
     /// A rule that the user wrote must hold, or the server must not start.
@@ -234,7 +269,7 @@ impl Sandbox {
     }
 
     fn unconfined_here(&self) -> Option<String> {
-        match confine::support() {
+        match self.support() {
             _ if self.is_required() => None,
             Ok(_) if cfg!(target_os = "macos") => Some("on macOS only \"sandbox\": true confines a server".into()),
             Ok(_) => None,

@@ -61,9 +61,15 @@ impl<'a> Plan<'a> {
             Some(folder) => plan.open_strict_level(links.real(&folder.path)),
             None => plan.open_default_level(start.args),
         }
-        plan.open_installation(start);
+        // A component needs no libraries, devices or interpreter.
+        if !grant.is_component {
+            if grant.private_folder.is_some() {
+                plan.open_system();
+            }
+            plan.open_installation(start);
+        }
         plan.open_as_written(grant);
-        if cannot_make_beside_barriers(start.support) || cfg!(target_os = "macos") {
+        if cannot_make_beside_barriers(start.support) || (cfg!(target_os = "macos") && !grant.is_component) {
             plan.make_folders(grant);
         }
         plan
@@ -106,12 +112,17 @@ impl<'a> Plan<'a> {
 
     fn open_strict_level(&mut self, private_folder: PathBuf) {
         self.open(private_folder, Access::Write);
+        if let Some(project) = self.project.clone() {
+            self.open_implied(&project, Access::Read);
+        }
+    }
+
+    fn open_system(&mut self) {
         for path in self.paths(Kind::Writable) {
             self.open(self.links.real(path), Access::Write);
         }
-        for path in [self.paths(Kind::Readable), self.paths(Kind::Linked)].concat().iter().chain(&self.project.clone())
-        {
-            self.open_implied(path, Access::Read);
+        for path in [self.paths(Kind::Readable), self.paths(Kind::Linked)].concat() {
+            self.open_implied(&path, Access::Read);
         }
     }
 

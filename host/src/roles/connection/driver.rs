@@ -21,7 +21,7 @@ use crate::wit::connection::{Action, Event, Fault};
 use crate::wit::dialogs::Answer;
 use crate::wit::process::{ProcessCommand, ProcessEvent};
 use crate::wit::reports::{Command, Phase, Report, Status};
-use crate::wit::servers::Era;
+use crate::wit::servers::{Era, Transport};
 use crate::{embedder, output};
 
 const MAX_PROGRESS_BYTES: usize = 2000;
@@ -207,6 +207,11 @@ impl Driver {
         let mut settings = self.grant.config.settings.clone();
         if settings.era == Era::Any && self.expects_stateless {
             settings.era = Era::LikelyStateless;
+        }
+        if let Some((_, source)) = self.grant.component()
+            && source.is_handler().await
+        {
+            settings.transport = Transport::Http;
         }
         let access = Access::Connection(self.grant.diagnostics.clone());
         let mut instance = Instance::new(&self.services.runtime, access).await?;

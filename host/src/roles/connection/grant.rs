@@ -1,9 +1,10 @@
 //! The capabilities of one server, whether or not it runs.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use crate::capabilities::approvals::Approvals;
+use crate::capabilities::component;
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::http::Origin;
 use crate::capabilities::process::{self, Holding, Launcher};
@@ -46,7 +47,17 @@ impl Grant {
                 };
                 let holding = services.holder_program.as_ref().filter(|_| program.sharing.is_some()).map(holding);
                 let sandbox = program.sandbox.take().map(confine).map(Arc::new);
-                launcher = Some(Arc::new(Launcher { program, sandbox, holding, diagnostics: diagnostics.clone() }));
+                let source = |sandbox| component::Source {
+                    path: Path::new(&program.cwd).join(&program.command),
+                    sandbox,
+                    cache: component::cache_folder(&services.folders),
+                    clients: services.clients.clone(),
+                    diagnostics: diagnostics.clone(),
+                    loading: Mutex::default(),
+                };
+                let component = sandbox.clone().filter(|it| it.is_component()).map(source).map(Arc::new);
+                let diagnostics = diagnostics.clone();
+                launcher = Some(Arc::new(Launcher { program, sandbox, holding, component, diagnostics }));
             }
             Target::Origin(origin) => {
                 let origin = Origin::new(origin, diagnostics.clone(), services.clients.clone());
@@ -64,6 +75,12 @@ impl Grant {
     /// Set if a holder has the process.
     pub fn holding(&self) -> Option<&Holding> {
         self.launcher.as_ref()?.holding.as_ref()
+    }
+
+    /// Set for a component that runs in this process.
+    pub fn component(&self) -> Option<(&Launcher, &Arc<component::Source>)> {
+        let launcher = self.launcher.as_ref().filter(|launcher| launcher.holding.is_none())?;
+        Some((launcher, launcher.component.as_ref()?))
     }
 
     pub fn observe(&self) -> Observation {

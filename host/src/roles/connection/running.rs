@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{OnceCell, mpsc};
 use tokio::time::Instant;
 
 use super::grant::Grant;
+use crate::capabilities::component::Handler;
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::input::Input;
 use crate::capabilities::{browser, http};
@@ -33,6 +34,8 @@ pub struct Running {
     /// Those put since the last call began, or the user last answered one.
     pub unwanted_questions: usize,
     pub wake_at: Option<Instant>,
+    /// The component that answers its requests, if its server is one. Each handshake loads it anew.
+    handler: Arc<OnceCell<Handler>>,
 }
 
 impl Running {
@@ -46,6 +49,7 @@ impl Running {
             questions: HashMap::new(),
             unwanted_questions: 0,
             wake_at: None,
+            handler: Arc::default(),
         }
     }
 
@@ -54,7 +58,11 @@ impl Running {
         let line = format!("{} {}", http::message::method(request.method), request.target);
         grant.diagnostics.trace("> HTTP", line.as_bytes());
         grant.diagnostics.trace(">", &request.body);
-        self.exchanges.insert(id, Task::spawn(exchange(grant.clone(), id, request, self.sender.clone())));
+        if request.is_handshake {
+            self.handler = Arc::default();
+        }
+        let exchange = exchange(grant.clone(), self.handler.clone(), id, request, self.sender.clone());
+        self.exchanges.insert(id, Task::spawn(exchange));
         Ok(())
     }
 
@@ -67,11 +75,26 @@ impl Running {
     }
 }
 
-async fn exchange(grant: Arc<Grant>, id: u64, request: Request, inputs: mpsc::Sender<Input>) {
+async fn exchange(
+    grant: Arc<Grant>,
+    handler: Arc<OnceCell<Handler>>,
+    id: u64,
+    request: Request,
+    inputs: mpsc::Sender<Input>,
+) {
     if let Some(credentials) = &grant.credentials {
         return http::exchange(&credentials.origin, credentials, id, request, inputs).await;
     }
-    let refusal = Error::Denied("a local server has no network access through the bridge".into());
+    let why = match grant.component() {
+        Some((launcher, source)) => {
+            match handler.get_or_try_init(async || Handler::new(launcher.load(source).await?)).await {
+                Ok(handler) => return Box::pin(handler.exchange(id, request, inputs)).await,
+                Err(why) => grant.diagnostics.secrets.mask(why),
+            }
+        }
+        None => "a local server has no network access through the bridge".to_owned(),
+    };
+    let refusal = Error::Denied(why);
     let _ = inputs.send(Input::Http(id, Chunk { head: None, body: Vec::new(), end: Some(Err(refusal)) })).await;
 }
 

@@ -38,18 +38,23 @@ fn id_of(text: &str) -> String {
 }
 
 /// Points temporary files and the caches of `npx`, `uvx` and the like at the one writable folder.
-pub fn variables(folder: &PrivateFolder) -> impl Iterator<Item = (&'static str, String)> {
+pub fn variables(folder: &PrivateFolder, is_component: bool) -> impl Iterator<Item = (&'static str, String)> {
     let places = [
         ("TMPDIR", ""),
         ("XDG_CACHE_HOME", "/cache"),
         ("XDG_DATA_HOME", "/data"),
         ("XDG_STATE_HOME", "/state"),
         ("XDG_CONFIG_HOME", "/config"),
+    ];
+    let of_launchers = [
         ("npm_config_cache", "/npm"),
         ("UV_CACHE_DIR", "/uv"),
         ("GOPATH", "/go"),
         ("GOMODCACHE", "/go/pkg/mod"),
         ("GOCACHE", "/cache/go-build"),
     ];
-    places.into_iter().map(|(name, below)| (name, format!("{}{below}", folder.path)))
+    places
+        .into_iter()
+        .chain(of_launchers.into_iter().filter(move |_| !is_component))
+        .map(|(name, below)| (name, format!("{}{below}", folder.path)))
 }

@@ -22,6 +22,7 @@ pub struct Command<'a> {
     pub scripts: &'a [String],
     /// Those among its arguments.
     pub folders: &'a [String],
+    pub is_component: bool,
 }
 
 /// `None` at the level `off`. `notes` gets the rules that are left out.
@@ -58,6 +59,7 @@ pub fn grant(
     let base_folders = command_line::base_folders(machine, command.cwd, command.words);
     let words = own_words(command.words);
     Ok(Some(Sandbox {
+        is_component: command.is_component,
         private_folder: (rules.level == SandboxLevel::Strict).then(|| folder::of(machine, &owner, command.keys)),
         read: rules.read.iter().filter_map(&mut opened).collect(),
         write: rules.write.iter().filter_map(&mut opened).collect(),
