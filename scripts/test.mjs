@@ -17,9 +17,11 @@ run("cargo", ["fmt", "--all", "--check"]);
 
 await import("./build.mjs");
 cargo("build", "rogue", ...forWasm, "--lib", "--examples");
+cargo("build", "notes", ...forWasm);
+cargo("build", "components", ...forWasm, "--examples");
 cargo("build", "prober", "--release");
 cargo("build", "pi-mcp", "--release", "--example", "embed");
-for (const crate of ["bridge", "rogue"]) cargo("clippy", crate, ...forWasm, ...strictly);
+for (const crate of ["bridge", "components", "notes", "rogue"]) cargo("clippy", crate, ...forWasm, ...strictly);
 for (const crate of ["confine", "pi-mcp", "prober"]) cargo("clippy", crate, "--release", ...strictly);
 
 for (const crate of ["bridge", "confine", "pi-mcp"]) cargo("test", crate, "--release", "--lib");
