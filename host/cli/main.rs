@@ -51,7 +51,6 @@ async fn run(cli: Cli) -> Result<ExitCode, Failure> {
         Options { trace: cli.trace, holder_program: Some(program.clone()), ..Options::new(component.clone()) };
     match &cli.command {
         Command::Pipe { exclude } => pipe::serve(options, exclude.clone()).await?,
-        #[cfg(unix)]
         Command::Hold { record } => pi_mcp::hold(record.clone()).await?,
         Command::Protocol => terminal::print(&pipe::protocol()),
         Command::Precompile => terminal::print(

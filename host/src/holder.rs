@@ -9,12 +9,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use crate::capabilities::holders::Post;
+use crate::capabilities::holders::{Post, Signal, Signals};
 use crate::capabilities::process::Assignment;
 use crate::embedder::Embedder;
 use crate::roles::connection::{Connections, Progress};
@@ -47,12 +46,12 @@ impl Backend for Held {
 
 /// Runs in the process that a client has started for this, until it is idle or is told to end.
 pub async fn hold(record: PathBuf) -> anyhow::Result<()> {
-    let mut stop = signal(SignalKind::terminate())?;
-    let mut retire = signal(SignalKind::user_defined1())?;
+    let mut signals = Signals::new()?;
     let mut assignment = Vec::new();
     std::io::stdin().read_to_end(&mut assignment)?;
     let Assignment { component, folders, config_files, mut server, idle_ms } = serde_json::from_slice(&assignment)?;
-    let post = Post::inherit(record)?;
+    let mut post = Post::inherit(record)?;
+    let token = post.token.clone();
 
     let (sender, mut events) = mpsc::unbounded_channel();
     let embedder = Embedder::new(Box::new(move |event| {
@@ -85,8 +84,8 @@ pub async fn hold(record: PathBuf) -> anyhow::Result<()> {
                 let gateway = gateway.clone();
                 let greeting = greeting?;
                 clients.spawn(async move {
-                    let (input, output) = greeting.await?.into_split();
-                    gateway.converse(input, output).await;
+                    let link = greeting.await?;
+                    gateway.converse(link.input, link.output).await;
                     Some(())
                 });
             }
@@ -97,8 +96,7 @@ pub async fn hold(record: PathBuf) -> anyhow::Result<()> {
                 }
             }
             () = sleep_until(alone_since + patience), if clients.is_empty() => break,
-            _ = retire.recv() => if clients.is_empty() { break },
-            _ = stop.recv() => break,
+            signal = signals.next(&token) => if !matches!(signal, Ok(Signal::Retire)) || clients.is_empty() { break },
             _ = &mut running => break,
         }
     }

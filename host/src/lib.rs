@@ -17,7 +17,6 @@ mod clock;
 mod embedder;
 mod error;
 mod folders;
-#[cfg(unix)]
 mod holder;
 mod output;
 mod roles;
@@ -33,7 +32,6 @@ pub use capabilities::process::feed;
 pub use capabilities::sandbox::{Decided, FolderUse};
 pub use embedder::{Event, Question};
 pub use error::Error;
-#[cfg(unix)]
 pub use holder::hold;
 pub use output::{Content, Output};
 pub use roles::gateway::{Body, Gateway, Piece};

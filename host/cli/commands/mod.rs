@@ -120,8 +120,8 @@ impl Session {
             Command::Changes { server, accept } => self.changes(server, *accept).await,
             Command::Doctor { server } => self.doctor(server.clone()).await,
             Command::Stop { server, .. } => self.stop(server.as_deref()).await,
-            Command::Hold { .. } => Err(Failure::usage("this system shares no server")),
             Command::Completions { .. }
+            | Command::Hold { .. }
             | Command::Serve(_)
             | Command::Pipe { .. }
             | Command::Precompile

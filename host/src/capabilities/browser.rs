@@ -4,6 +4,8 @@ use std::process::Stdio;
 
 use reqwest::Url;
 
+use super::console;
+
 /// Does nothing for a URL that is not http or https, which another program would handle. The URL is
 /// always shown too, so a failure here needs no message.
 pub fn open(url: &str) {
@@ -20,7 +22,7 @@ pub fn open(url: &str) {
         words.push("%s");
     }
     let args = words[1..].iter().map(|word| word.replace("%s", url.as_str()));
-    let _ = tokio::process::Command::new(words[0])
+    let _ = console::windowless(words[0])
         .args(args)
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -27,10 +27,13 @@ impl Lock {
         files::create_private_folder(file.parent().unwrap_or(Path::new(".")))?;
         let give_up = Instant::now() + 2 * stale;
         while let Err(error) = fs::create_dir(&folder) {
-            if error.kind() != io::ErrorKind::AlreadyExists {
+            // Windows denies access to a folder that is being removed.
+            let is_denied = cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied;
+            let is_late = Instant::now() > give_up;
+            if error.kind() != io::ErrorKind::AlreadyExists && (!is_denied || is_late) {
                 return Err(error);
             }
-            if Instant::now() > give_up {
+            if is_late {
                 return Err(io::Error::other(format!("another process holds {}", folder.display())));
             }
             let age =
@@ -43,11 +46,24 @@ impl Lock {
         let heartbeat = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(stale / 4).await;
-                let _ = fs::File::open(&touched).and_then(|folder| folder.set_modified(SystemTime::now()));
+                let _ = touch(&touched);
             }
         });
         Ok(Self { folder, heartbeat })
     }
+}
+
+fn touch(folder: &Path) -> io::Result<()> {
+    let mut options = fs::File::options();
+    #[cfg(windows)]
+    {
+        use std::os::windows::fs::OpenOptionsExt;
+
+        use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_BACKUP_SEMANTICS, FILE_WRITE_ATTRIBUTES};
+        // A folder opens only with the second.
+        options.access_mode(FILE_WRITE_ATTRIBUTES).custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
+    }
+    options.read(true).open(folder)?.set_modified(SystemTime::now())
 }
 
 impl Drop for Lock {

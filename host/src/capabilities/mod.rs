@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod browser;
 pub mod component;
+mod console;
 pub mod diagnostics;
 mod escape;
 pub mod files;

@@ -29,8 +29,7 @@ pub fn is_wanted(keys: &Keys, machine: &Machine, name: &str, words: &[String]) -
     let is_known =
         KEPT_NAMES.contains(&name) || words.iter().any(|word| KEPT_PACKAGES.iter().any(|it| word.contains(it)));
     let is_kept = mode.map_or(is_known, |mode| mode.ends_with("keep-alive"));
-    let is_wanted = keys.flag(table::SHARED)?.unwrap_or(is_kept && machine.context.surface == Surface::Shell);
-    Ok(is_wanted && !machine.is_windows())
+    Ok(keys.flag(table::SHARED)?.unwrap_or(is_kept && machine.context.surface == Surface::Shell))
 }
 
 /// `named` are the variables that the entry passes by name, and `stamps` those of its scripts.

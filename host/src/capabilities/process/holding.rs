@@ -89,7 +89,7 @@ impl Holding {
         let Target::Program(program) = &grant.target else { return String::new() };
         let inherited = program.sharing.as_ref().map(|sharing| &sharing.inherited);
         // A folder that was removed and made again is another.
-        let command = (executable, &program.args, &program.cwd, holders::inode(Path::new(&program.cwd)));
+        let command = (executable, &program.args, &program.cwd, holders::folder_identity(Path::new(&program.cwd)));
         hash(&(&settings.name, command, variables, inherited, &program.sandbox, &settings.roots))
     }
 

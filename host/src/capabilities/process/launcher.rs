@@ -135,6 +135,8 @@ fn spawn_in_group(mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
     #[cfg(unix)]
     command.wrap(process_wrap::tokio::ProcessGroup::leader());
     #[cfg(windows)]
-    command.wrap(process_wrap::tokio::JobObject);
+    command
+        .wrap(process_wrap::tokio::CreationFlags(crate::capabilities::console::CREATE_NO_WINDOW))
+        .wrap(process_wrap::tokio::JobObject);
     command.wrap(KillOnDrop).spawn()
 }

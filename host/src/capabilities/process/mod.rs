@@ -7,9 +7,7 @@ mod run;
 mod shutdown;
 mod sign_in;
 
-#[cfg(unix)]
-pub use holding::Assignment;
-pub use holding::Holding;
+pub use holding::{Assignment, Holding};
 pub use launcher::Launcher;
 pub use pipes::{Reader, feed};
 pub use run::Run;

@@ -119,11 +119,10 @@ async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, mut chan
 
 /// Moves bytes to and from a holder, until either side ends.
 async fn converse(link: Link, channels: Channels) -> Exit {
-    let (from_holder, to_holder) = link.into_split();
-    let _writer = Task::spawn(pipes::feed(channels.stdin, to_holder).map(drop));
+    let _writer = Task::spawn(pipes::feed(channels.stdin, link.output).map(drop));
     tokio::select! {
         _ = channels.stopped => {}
-        () = pipes::forward(from_holder, channels.id, channels.inputs, |_| {}) => {}
+        () = pipes::forward(link.input, channels.id, channels.inputs, |_| {}) => {}
     }
     Exit { status: "its holder was stopped".into(), stderr_tail: String::new() }
 }

@@ -1,4 +1,4 @@
-//! What only Unix can tell of users and files. Elsewhere nothing is confined, and the answer is no.
+//! What only Unix can tell of users and files. Elsewhere no process is confined, and the answer is no.
 
 #[cfg(not(unix))]
 pub use self::other::*;
