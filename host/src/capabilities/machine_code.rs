@@ -55,7 +55,11 @@ pub fn compile(component: &[u8]) -> anyhow::Result<Vec<u8>> {
 pub fn read(engine: &Engine, path: &Path) -> Option<Component> {
     // SAFETY: this is machine code, so it is taken only from beside this program and from the user's own pi
     // folder. Whoever can write to either can already run code as the user.
-    unsafe { Component::deserialize_file(engine, path) }.ok()
+    unsafe {
+        // Code cannot be mapped from a disk that is mounted `noexec`, or in Wine.
+        let copied = || Component::deserialize(engine, std::fs::read(path).ok()?).ok();
+        Component::deserialize_file(engine, path).ok().or_else(copied)
+    }
 }
 
 /// Writes machine code into `folder`, in place of any that is there.
