@@ -3,9 +3,14 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
+function ofWindows(home, tmp) {
+  const { SystemRoot, ComSpec, PATHEXT } = process.env;
+  return process.platform === "win32" && { USERPROFILE: home, TEMP: tmp, TMP: tmp, SystemRoot, ComSpec, PATHEXT };
+}
+
 /** In its functions, `~/x` names a file in the home, and any other path one in the project. */
 export function scratch() {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "pi-mcp-test-")));
+  const root = realpathSync.native(mkdtempSync(join(tmpdir(), "pi-mcp-test-")));
   const [home, cwd, tmp] = ["home", "project", "tmp"].map((name) => join(root, name));
   for (const folder of [home, cwd, tmp]) mkdirSync(folder);
   const path = (name) => (name.startsWith("~/") ? join(home, name.slice(2)) : join(cwd, name));
@@ -15,7 +20,7 @@ export function scratch() {
     cwd,
     tmp,
     path,
-    env: { PATH: process.env.PATH, HOME: home, TMPDIR: tmp, PI_OFFLINE: "1", BROWSER: "true" },
+    env: { PATH: process.env.PATH, HOME: home, TMPDIR: tmp, PI_OFFLINE: "1", BROWSER: "true", ...ofWindows(home, tmp) },
     /** Anything but text or bytes is written as JSON. */
     write(files = {}) {
       for (const [name, body] of Object.entries(files)) {
