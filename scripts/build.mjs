@@ -1,5 +1,6 @@
 // Builds dist/: the component, this platform's host with the component precompiled, and the shim as JavaScript.
 // Given the path of a component, it uses that one.
+// CARGO_BUILD_TARGET may name another C library for the host, as for a static one.
 // It needs no npm package, because pi installs from git without the dev dependencies.
 import {
   chmodSync,
@@ -43,7 +44,7 @@ const folder = join(dist, `${process.platform}-${process.arch}`);
 const program = process.platform === "win32" ? "pi-mcp.exe" : "pi-mcp";
 mkdirSync(folder, { recursive: true });
 install(given ?? join(TARGET, WASM, "component/bridge.wasm"), join(dist, "bridge.wasm"));
-install(join(TARGET, "release", program), join(folder, program));
+install(join(TARGET, process.env.CARGO_BUILD_TARGET ?? "", "release", program), join(folder, program));
 run(join(folder, program), ["precompile", "--component", join(dist, "bridge.wasm")], {
   stdio: ["ignore", "ignore", 2],
 });

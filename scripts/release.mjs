@@ -33,7 +33,6 @@ if (kind === "host") {
     license,
     os: [platform],
     cpu: [arch],
-    ...(platform === "linux" && { libc: ["glibc"] }),
   });
 } else {
   for (const path of ["README.md", "dist/bridge.wasm", "dist/pi", ...manifest.files.filter((path) => path !== "dist")])

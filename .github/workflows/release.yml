@@ -33,8 +33,7 @@ jobs:
     needs: component
     strategy:
       matrix:
-        # The oldest Linux on offer, for the widest range of glibc.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15, windows-2025]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2025]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
@@ -50,11 +49,18 @@ jobs:
           path: component
       - run: rustup default 1.95
       - name: Build the host, and precompile the one component that all platforms share
-        run: npm run build -- component/bridge.wasm
-      - name: Call a reference server
         run: |
-          npm ci --ignore-scripts
-          node dist/pi/command.js call --stdio "npx @modelcontextprotocol/server-everything" echo message=hello
+          if [ "$RUNNER_OS" = Linux ]; then
+            # A static host runs on Alpine, and on any glibc.
+            export CARGO_BUILD_TARGET="$(uname -m)-unknown-linux-musl" TARGET_CC=musl-gcc
+            sudo apt-get update && sudo apt-get install --yes musl-tools
+            rustup target add "$CARGO_BUILD_TARGET"
+          fi
+          npm run build -- component/bridge.wasm
+      - run: npm ci --ignore-scripts
+      - run: npm run test:platforms -- native
+      - name: Run the tests in pi that need nothing of Linux
+        run: node --test --test-concurrency=1 tests/pi/{approvals,arguments,config,draw,flat,http,tools}.test.mjs
       - run: npm run release -- host packages
       - uses: actions/upload-artifact@v4
         with:
