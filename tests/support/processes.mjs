@@ -27,8 +27,10 @@ export function tree(root) {
 
 export const hostOf = (pid) => tree(pid).find((child) => read(child, "comm") === "pi-mcp\n" && alive(child));
 
-/** The memory that the kernel cannot drop: anonymous pages, with a shared one counted once. */
-export const megabytes = (pids) =>
-  pids.reduce((sum, pid) => sum + Number(read(pid, "smaps_rollup").match(/^Pss_Anon:\s+(\d+)/m)?.[1] ?? 0), 0) / 1024;
+/** By default the memory that the kernel cannot drop: anonymous pages, with a shared one counted once. */
+export function megabytes(pids, field = "Pss_Anon") {
+  const kilobytes = (pid) => Number(read(pid, "smaps_rollup").match(`\n${field}:\\s+(\\d+)`)?.[1] ?? 0);
+  return pids.reduce((sum, pid) => sum + kilobytes(pid), 0) / 1024;
+}
 
 export const descriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length;
