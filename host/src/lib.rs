@@ -27,6 +27,7 @@ pub mod wit;
 
 pub use bridge::{Bridge, Options};
 pub use builtin_call::{BuiltinCall, BuiltinResult, Delegation};
+pub use capabilities::escape::visible;
 pub use capabilities::holders::Holder;
 pub use capabilities::process::feed;
 pub use capabilities::sandbox::{Decided, FolderUse};

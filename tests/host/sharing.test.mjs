@@ -214,3 +214,10 @@ test("a shared server that cannot start shows its own error", async (t) => {
   const host = await t.host({ s: { command: "sh", args: ["-c", "echo no database >&2; exit 3"], shared: true } });
   fails(await host.call("s", "any"), "status 3", "no database");
 });
+
+test("stop shows a folder's control characters as text", async (t) => {
+  const cwd = "~/a\u001b[2Jb";
+  t.machine.write({ [`${cwd}/file`]: "", [FLAT_FILE]: { s: { ...(await t.stdio()).entry, cwd, shared: true } } });
+  await t.cli(["call", "s.echo"]);
+  holds((await t.cli(["stop", "--all"])).stdout, String.raw`a\u{1b}[2Jb`);
+});

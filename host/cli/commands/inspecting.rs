@@ -61,7 +61,7 @@ fn server_lines(rows: &[ServerRow], detailed: bool) -> Vec<String> {
 
 fn folder_line(folder: &FolderUse) -> String {
     let owner = match (&folder.server, &folder.project) {
-        (Some(server), Some(project)) => format!("{server}, of {project}"),
+        (Some(server), Some(project)) => format!("{server}, of {}", pi_mcp::visible(project.chars())),
         (Some(server), None) => server.clone(),
         (None, _) => "a server that has not started since version 0.1".to_owned(),
     };

@@ -64,7 +64,7 @@ impl Session {
             self.configure().await?;
         }
         let stopped = self.bridge.stop_holders(server).await;
-        let describe = |holder: &Holder| format!("{} in {}", holder.server, holder.folder);
+        let describe = |holder: &Holder| format!("{} in {}", holder.server, pi_mcp::visible(holder.folder.chars()));
         let mut lines: Vec<String> = stopped.iter().map(|holder| format!("Stopped {}.", describe(holder))).collect();
         match server {
             _ if !stopped.is_empty() => {}

@@ -5,7 +5,7 @@ pub mod browser;
 pub mod component;
 mod console;
 pub mod diagnostics;
-mod escape;
+pub mod escape;
 pub mod files;
 pub mod holders;
 pub mod http;
