@@ -67,6 +67,8 @@ export async function install(pi: ExtensionAPI, kit: Kit): Promise<void> {
     return brief(session, event, ask).catch((error) => void complain(error));
   });
   pi.on("message_update", (event) => registry.calls.numbers.follow(event));
+  pi.on("message_update", (event) => registry.anticipation.follow(event));
+  pi.on("tool_result", (event) => registry.anticipation.followSearch(event));
   pi.on("tool_execution_start", (event, ctx) => registry.calls.begin(event, ctx.signal));
   pi.on("tool_result", (event) => registry.calls.withRefusals(event));
   pi.on("tool_execution_end", ({ toolCallId }) => registry.calls.end(toolCallId));

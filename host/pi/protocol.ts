@@ -291,6 +291,7 @@ export type Requests = {
   ReadPasted: [[Context, string], Array<Addition>];
   FollowUps: [null, FollowUps];
   Call: [[string, Request], Output];
+  Anticipate: [[string, string], null];
   CallBuiltin: [BuiltinCall, BuiltinResult];
   Settle: [[Declaration, string], string];
   RepairProxyInput: [string, string];

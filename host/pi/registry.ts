@@ -1,5 +1,6 @@
 // Registers with pi what the catalog says: tools, namespaces and prompt commands.
 import type { ToolDefinition, ToolNamespace } from "@earendil-works/pi-coding-agent";
+import { Anticipation } from "./anticipation.ts";
 import { Backlog } from "./backlog.ts";
 import { Calls } from "./calls.ts";
 import { Prompts } from "./prompts.ts";
@@ -23,6 +24,7 @@ function piNamespace({ name, server, description, instructions }: Namespace): To
 
 export class Registry {
   readonly calls: Calls;
+  readonly anticipation: Anticipation;
   readonly backlog: Backlog;
   /** Each tool as it was last registered, withdrawn ones included. */
   readonly tools = new Map<string, ToolDefinition>();
@@ -36,6 +38,7 @@ export class Registry {
   constructor(session: Services) {
     this.#session = session;
     this.calls = new Calls(session, this);
+    this.anticipation = new Anticipation(session);
     this.prompts = new Prompts(session);
     this.backlog = new Backlog((error) => session.notify(`MCP: ${messageOf(error)}`, "error"));
   }
@@ -47,7 +50,10 @@ export class Registry {
   update(update: Update): void {
     const { ctx } = this.#session;
     for (const namespace of update.namespaces) this.#namespaces.set(namespace.name, piNamespace(namespace));
-    for (const tool of update.tools) this.backlog.add(tool.name, tool.declared, () => this.#add(tool));
+    for (const tool of update.tools) {
+      this.backlog.add(tool.name, tool.declared, () => this.#add(tool));
+      if ("Remote" in tool.behaviour) this.anticipation.learn(tool.name, tool.behaviour.Remote);
+    }
     for (const name of update.withdrawn) this.backlog.add(name, this.#isDeclared(name), () => this.#withdraw(name));
     // Registering is cheap while pi loads.
     this.backlog.run(ctx ? undefined : Infinity);

@@ -20,6 +20,8 @@ const BACKOFF_MS: [u64; 5] = [1000, 2000, 4000, 8000, 15_000];
 const STABLE_MS: u64 = 30_000;
 /// A released server stays this long, because a search is often followed by a call.
 const LINGER_MS: u64 = 2000;
+/// For a call that the model has begun, or is likely to.
+const ANTICIPATION_MS: u64 = 60_000;
 const MAX_DETAIL_CHARS: usize = 6000;
 
 type Waiter = oneshot::Sender<Result<Rc<Session>, Failure>>;
@@ -37,6 +39,7 @@ pub struct Supervisor {
     /// It may hold state for the user, such as a browser or a transaction.
     has_served: Cell<bool>,
     proved_itself: Cell<bool>,
+    linger_ms: Cell<u64>,
 }
 
 impl Supervisor {
@@ -52,6 +55,7 @@ impl Supervisor {
             open_calls: Cell::default(),
             has_served: Cell::default(),
             proved_itself: Cell::default(),
+            linger_ms: Cell::new(LINGER_MS),
         })
     }
 
@@ -63,6 +67,13 @@ impl Supervisor {
         match command {
             Command::Connect => {
                 self.stop_timer.take();
+                self.start();
+            }
+            Command::Anticipate => {
+                self.linger_ms.set(ANTICIPATION_MS);
+                if !self.has_served.get() && self.stop_timer.borrow().is_some() {
+                    self.stop_after(ANTICIPATION_MS);
+                }
                 self.start();
             }
             Command::Retry => {
@@ -84,7 +95,9 @@ impl Supervisor {
                     }
                 });
             }
-            Command::Release if !self.has_served.get() && self.open_calls.get() == 0 => self.stop_after(LINGER_MS),
+            Command::Release if !self.has_served.get() && self.open_calls.get() == 0 => {
+                self.stop_after(self.linger_ms.get())
+            }
             Command::Release => {}
         }
     }

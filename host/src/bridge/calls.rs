@@ -29,6 +29,13 @@ impl Bridge {
         self.deliver(output::text(text, None)).await
     }
 
+    /// Starts the server of a call that is likely to come, unless that call would be refused or need approval.
+    pub async fn anticipate(&self, server: &str, tool: &str) {
+        if self.route_to(server, tool).await.is_ok_and(|route| !route.needs_approval) {
+            self.connections.anticipate(server);
+        }
+    }
+
     pub(super) async fn deliver(&self, outcome: Outcome) -> Output {
         output::deliver(outcome, self.reader == Reader::Model).await
     }
@@ -59,10 +66,7 @@ impl Bridge {
 
     async fn resolve(&self, server: &str, operation: &Operation) -> Result<Route, Error> {
         let subject = match operation {
-            _ if let Some(call) = tool_call(operation) => match self.catalog.known_route(server, &call.tool) {
-                Some(route) => return Ok(route),
-                None => Subject::Tool(call.tool.clone()),
-            },
+            _ if let Some(call) = tool_call(operation) => return self.route_to(server, &call.tool).await,
             Operation::Relay(Relay { subject: RelaySubject::UncheckedCall(_), .. }) => {
                 return Err(Error::refused(RefusalKind::Invalid, "only a holder makes a call unchecked".into()));
             }
@@ -70,8 +74,15 @@ impl Bridge {
             Operation::ReadResource(_) => Subject::ResourceContents,
             _ => Subject::ResourceLists,
         };
-        // Boxed, so that a call with a known route does not carry the room for this.
         Box::pin(self.catalog.resolve(server.to_owned(), subject)).await
+    }
+
+    async fn route_to(&self, server: &str, tool: &str) -> Result<Route, Error> {
+        match self.catalog.known_route(server, tool) {
+            Some(route) => Ok(route),
+            // Boxed, so that a call with a known route does not carry the room for this.
+            None => Box::pin(self.catalog.resolve(server.to_owned(), Subject::Tool(tool.to_owned()))).await,
+        }
     }
 }
 

@@ -105,6 +105,10 @@ impl Connections {
         })
     }
 
+    pub fn anticipate(&self, server: &str) {
+        self.send(server, Job::Command(Command::Anticipate));
+    }
+
     /// Starts anew each process that has an answer which another process has revoked.
     pub fn apply_revocations(&self) {
         self.grants().iter().for_each(|grant| self.apply_revocations_to(&grant.diagnostics.server));
