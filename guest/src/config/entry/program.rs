@@ -109,6 +109,7 @@ pub fn read(keys: &Keys, expander: &mut Expander, rules: &SandboxRules, owner: O
             withheld,
             sandbox,
             sharing,
+            package: None,
             launch_script: None,
             sign_in_args: keys.within(table::OAUTH_COMMAND).list(table::ARGS)?.filter(|_| !is_component),
         },

@@ -13,6 +13,7 @@ use crate::capabilities::component::{self, Loaded};
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::files;
 use crate::capabilities::sandbox::{Confined, Launch, Sandbox};
+use crate::wit::config::Folders;
 use crate::wit::grants::Program;
 
 type Variables = Vec<(String, String)>;
@@ -25,6 +26,7 @@ pub struct Launcher {
     /// Set if the command is a component, which runs without a process.
     pub component: Option<Arc<component::Source>>,
     pub diagnostics: Arc<Diagnostics>,
+    pub folders: Arc<Folders>,
 }
 
 pub struct Spawned {
@@ -33,31 +35,34 @@ pub struct Spawned {
 }
 
 impl Launcher {
-    pub async fn spawn(&self, args: &[String]) -> Result<Spawned, String> {
-        let program = &self.program;
-        let launch = self.launch(args).await?;
-        if let Some((path, text)) = &program.launch_script {
-            files::install_script(path.as_ref(), text).map_err(|error| format!("{path} cannot be written: {error}"))?;
-        }
-        let (command, confined) = self.confine(launch.clone()).await?.unzip();
-        let mut command = command.map_or_else(|| Command::new(&launch.executable), Command::from);
-        for name in &program.withheld {
+    pub async fn spawn(&self, launch: Arc<Launch>) -> Result<Spawned, String> {
+        self.spawn_instead(launch.clone(), launch).await
+    }
+
+    /// Starts `actual` under the rules that `written` gets.
+    pub async fn spawn_instead(&self, written: Arc<Launch>, actual: Arc<Launch>) -> Result<Spawned, String> {
+        let (command, confined) = self.confine(written, actual.executable.clone()).await?.unzip();
+        let mut command = command.map_or_else(|| Command::new(&actual.executable), Command::from);
+        for name in &self.program.withheld {
             command.env_remove(name);
         }
-        command.args(&launch.args).envs(launch.variables.iter().cloned()).current_dir(&launch.cwd);
+        command.args(&actual.args).envs(actual.variables.iter().cloned()).current_dir(&actual.cwd);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child =
-            spawn_in_group(command).map_err(|error| format!("{} could not be started: {error}", program.command))?;
-        Ok(Spawned { child, confined })
+        let failure = |error| format!("{} could not be started: {error}", self.program.command);
+        Ok(Spawned { child: spawn_in_group(command).map_err(failure)?, confined })
     }
 
     pub async fn load(&self, component: &Arc<component::Source>) -> Result<Loaded, String> {
         component.load(self.launch(&self.program.args).await?, &self.program.withheld).await
     }
 
-    async fn launch(&self, args: &[String]) -> Result<Arc<Launch>, String> {
+    /// The command with these arguments, ready to be started.
+    pub async fn launch(&self, args: &[String]) -> Result<Arc<Launch>, String> {
         let cwd = &self.program.cwd;
         let variables = self.variables().await?;
+        if let Some((path, text)) = &self.program.launch_script {
+            files::install_script(path.as_ref(), text).map_err(|error| format!("{path} cannot be written: {error}"))?;
+        }
         if !Path::new(cwd).is_dir() {
             return Err(format!("the folder {cwd} does not exist"));
         }
@@ -107,9 +112,13 @@ impl Launcher {
         })
     }
 
-    async fn confine(&self, launch: Arc<Launch>) -> Result<Option<(std::process::Command, Confined)>, String> {
+    async fn confine(
+        &self,
+        launch: Arc<Launch>,
+        program: PathBuf,
+    ) -> Result<Option<(std::process::Command, Confined)>, String> {
         let Some(sandbox) = self.sandbox.clone() else { return Ok(None) };
-        let confined = tokio::task::spawn_blocking(move || sandbox.confine(&launch)).await;
+        let confined = tokio::task::spawn_blocking(move || sandbox.confine(&launch, &program)).await;
         confined.unwrap_or_else(|error| Err(error.to_string())).map_err(|why| {
             format!(
                 "it is not started, because it cannot be confined: {why}. To run it unconfined, set \"sandbox\": false"

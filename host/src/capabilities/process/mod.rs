@@ -2,6 +2,7 @@
 
 mod holding;
 mod launcher;
+pub mod npx;
 mod pipes;
 mod run;
 mod shutdown;

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::holding::Link;
 use super::launcher::{Launcher, Spawned};
+use super::npx::Direct;
 use super::{pipes, shutdown};
 use crate::capabilities::component;
 use crate::capabilities::diagnostics::Diagnostics;
@@ -42,7 +43,7 @@ pub struct Run {
     pub id: u64,
     stdin: mpsc::UnboundedSender<Queued>,
     backlog: Arc<Semaphore>,
-    stop: Option<oneshot::Sender<()>>,
+    stop: Option<watch::Sender<()>>,
     task: JoinHandle<()>,
 }
 
@@ -50,7 +51,8 @@ pub struct Run {
 struct Channels {
     id: u64,
     stdin: mpsc::UnboundedReceiver<Queued>,
-    stopped: oneshot::Receiver<()>,
+    /// Closes when the run is to stop.
+    stopped: watch::Receiver<()>,
     inputs: mpsc::Sender<Input>,
 }
 
@@ -64,7 +66,7 @@ impl Run {
     ) -> Self {
         let id = launcher.diagnostics.embedder.next_id();
         let (stdin, queued) = mpsc::unbounded_channel();
-        let (stop, stopped) = oneshot::channel();
+        let (stop, stopped) = watch::channel(());
         let previous = previous.map(|previous| previous.task);
         let task = tasks.spawn(run(launcher, previous, Channels { id, stdin: queued, stopped, inputs }));
         Self { id, stdin, backlog: Arc::new(Semaphore::new(MAX_BACKLOG_BYTES)), stop: Some(stop), task }
@@ -81,58 +83,82 @@ impl Run {
     }
 }
 
-/// The server's own process or instance, or a link to its holder.
-enum Started {
-    Process(Spawned),
-    Component(component::Command),
-    Held(Link),
-}
-
-async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, mut channels: Channels) {
-    let start = async {
-        if let Some(previous) = previous {
-            let _ = previous.await;
-        }
-        match (&launcher.holding, &launcher.component) {
-            (Some(holding), _) => launcher.attach(holding).await.map(Started::Held),
-            (None, Some(source)) => component::Command::start(launcher.load(source).await?).map(Started::Component),
-            (None, None) => launcher.spawn(&launcher.program.args).await.map(Started::Process),
-        }
-    };
-    let started = tokio::select! {
-        biased;
-        _ = &mut channels.stopped => Err("it was stopped before it started".to_owned()),
-        started = start => started,
-    };
+async fn run(launcher: Arc<Launcher>, previous: Option<JoinHandle<()>>, channels: Channels) {
     let id = channels.id;
     let inputs = channels.inputs.clone();
-    let last = match started {
-        Ok(Started::Process(spawned)) => {
-            ProcessEvent::Exited(supervise(&launcher.diagnostics, spawned, channels).await)
-        }
-        Ok(Started::Component(command)) => ProcessEvent::Exited(attend(&launcher.diagnostics, command, channels).await),
-        Ok(Started::Held(link)) => ProcessEvent::Exited(converse(link, channels).await),
+    let last = match start_and_attend(&launcher, previous, channels).await {
+        Ok(exit) => ProcessEvent::Exited(exit),
         Err(why) => ProcessEvent::NotStarted(launcher.diagnostics.secrets.mask(why)),
     };
     let _ = inputs.send(Input::Process(id, last)).await;
 }
 
+async fn start_and_attend(
+    launcher: &Arc<Launcher>,
+    previous: Option<JoinHandle<()>>,
+    channels: Channels,
+) -> Result<Exit, String> {
+    let stopped = channels.stopped.clone();
+    if let Some(previous) = previous {
+        unless(&stopped, previous.map(|_| Ok(()))).await?;
+    }
+    if let Some(holding) = &launcher.holding {
+        return Ok(converse(unless(&stopped, launcher.attach(holding)).await?, channels).await);
+    }
+    if let Some(source) = &launcher.component {
+        let command = component::Command::start(unless(&stopped, launcher.load(source)).await?)?;
+        return Ok(attend(&launcher.diagnostics, command, channels).await);
+    }
+    let launch = unless(&stopped, launcher.launch(&launcher.program.args)).await?;
+    let Some(direct) = Box::pin(Direct::prepare(launcher, &launch, stopped.clone())).await else {
+        let spawned = unless(&stopped, launcher.spawn(launch)).await?;
+        return Ok(supervise(&launcher.diagnostics, spawned, channels).await);
+    };
+    let spawned = unless(
+        &stopped,
+        direct.spawn().inspect(|spawned| {
+            if spawned.is_err() {
+                direct.forget()
+            }
+        }),
+    )
+    .await?;
+    let (running, ended) = watch::channel(());
+    let served = supervise(&launcher.diagnostics, spawned, channels).inspect(|_| drop(running));
+    let (exit, ()) = tokio::join!(served, Box::pin(direct.check(ended)));
+    // It has ended by itself. Its files may be damaged, or a newer version may work.
+    if stopped.has_changed().is_ok() {
+        direct.forget();
+    }
+    Ok(exit)
+}
+
+/// Gives up a step of the start once the run is stopped.
+async fn unless<T>(stopped: &watch::Receiver<()>, step: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    let mut stopped = stopped.clone();
+    tokio::select! {
+        biased;
+        _ = stopped.changed() => Err("it was stopped before it started".to_owned()),
+        done = Box::pin(step) => done,
+    }
+}
+
 /// Moves bytes to and from a holder, until either side ends.
-async fn converse(link: Link, channels: Channels) -> Exit {
+async fn converse(link: Link, mut channels: Channels) -> Exit {
     let _writer = Task::spawn(pipes::feed(channels.stdin, link.output).map(drop));
     tokio::select! {
-        _ = channels.stopped => {}
+        _ = channels.stopped.changed() => {}
         () = pipes::forward(link.input, channels.id, channels.inputs, |_| {}) => {}
     }
     Exit { status: "its holder was stopped".into(), stderr_tail: String::new() }
 }
 
 /// Moves a component's bytes until it ends or is told to stop.
-async fn attend(diagnostics: &Diagnostics, command: component::Command, channels: Channels) -> Exit {
+async fn attend(diagnostics: &Diagnostics, command: component::Command, mut channels: Channels) -> Exit {
     let component::Command { stdin, stdout, worker, presence } = command;
     let writer = Task::spawn(pipes::feed(channels.stdin, stdin).map(drop));
     tokio::select! {
-        _ = channels.stopped => {}
+        _ = channels.stopped.changed() => {}
         () = pipes::forward(stdout, channels.id, channels.inputs, |_| {}) => {}
     }
     drop((writer, presence));
@@ -143,7 +169,7 @@ async fn attend(diagnostics: &Diagnostics, command: component::Command, channels
 /// Moves the process's bytes until it exits, closes its stdout or is told to stop, and then ends it.
 async fn supervise(diagnostics: &Arc<Diagnostics>, spawned: Spawned, channels: Channels) -> Exit {
     let Spawned { mut child, confined } = spawned;
-    let Channels { id, stdin, stopped, inputs } = channels;
+    let Channels { id, stdin, mut stopped, inputs } = channels;
     let group = shutdown::group_of(&*child);
     diagnostics.embedder.tell(Event::Process { group, running: true });
     diagnostics.clear_stderr();
@@ -157,7 +183,7 @@ async fn supervise(diagnostics: &Arc<Diagnostics>, spawned: Spawned, channels: C
     let mut collector =
         tokio::spawn(pipes::collect_stderr(child.stderr().take().expect("it is piped"), diagnostics.clone()));
     let is_read = tokio::select! {
-        _ = stopped => false,
+        _ = stopped.changed() => false,
         _ = &mut reader => true,
         _ = child.inner_mut().wait() => false,
     };

@@ -12,7 +12,7 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Runs the command to its end with other arguments, showing the user each line that it prints.
 pub async fn sign_in(launcher: &Launcher, args: &[String]) -> Result<(), String> {
-    let Spawned { mut child, confined: _confined } = launcher.spawn(args).await?;
+    let Spawned { mut child, confined: _confined } = launcher.spawn(launcher.launch(args).await?).await?;
     let group = shutdown::group_of(&*child);
     let stdout = show(child.stdout().take().expect("it is piped"), &launcher.diagnostics);
     let stderr = show(child.stderr().take().expect("it is piped"), &launcher.diagnostics);

@@ -131,16 +131,21 @@ impl Sandbox {
     }
 
     /// `None` where the default level cannot be had, and the server runs as it is. It blocks on files.
-    pub fn confine(&self, launch: &Launch) -> Result<Option<(Command, Confined)>, String> {
+    ///
+    /// `program` is the launch's own, or the one that its launcher would run.
+    pub fn confine(&self, launch: &Launch, program: &Path) -> Result<Option<(Command, Confined)>, String> {
         let unconfined = self.unconfined_here().or_else(|| self.unconfinable(&launch.executable));
         *locked(&self.last_start) = LastStart { unconfined: unconfined.clone(), notes: Vec::new() };
         if unconfined.is_some() {
             return Ok(None);
         }
         let support = confine::support().map_err(|error| error.to_string())?;
-        let Prepared { rules, arbiter, temporary_folder, presence } = self.prepare(launch, support)?;
+        let Prepared { mut rules, arbiter, temporary_folder, presence } = self.prepare(launch, support)?;
+        if program != launch.executable {
+            rules.launcher = confine::Launcher::default();
+        }
         let (mut command, confinement) =
-            confine::command(&launch.executable, rules, arbiter).map_err(|error| error.to_string())?;
+            confine::command(program, rules, arbiter).map_err(|error| error.to_string())?;
         command.envs(temporary_folder.map(|folder| ("TMPDIR", folder)));
         Ok(Some((command, Confined { confinement, _presence: presence })))
     }

@@ -56,8 +56,8 @@ impl Grant {
                     loading: Mutex::default(),
                 };
                 let component = sandbox.clone().filter(|it| it.is_component()).map(source).map(Arc::new);
-                let diagnostics = diagnostics.clone();
-                launcher = Some(Arc::new(Launcher { program, sandbox, holding, component, diagnostics }));
+                let (diagnostics, folders) = (diagnostics.clone(), services.folders.clone());
+                launcher = Some(Arc::new(Launcher { program, sandbox, holding, component, diagnostics, folders }));
             }
             Target::Origin(origin) => {
                 let origin = Origin::new(origin, diagnostics.clone(), services.clients.clone());

@@ -1,0 +1,76 @@
+//! Starts a package that `npx` would run, with no npm process beside it.
+//!
+//! npx still chooses: it is run with a shell that only prints what it was given to run. That answer is kept, and checked
+//! again in the background, without installing anything under the running server. If it no longer holds, the next start
+//! asks first.
+
+mod lookup;
+mod record;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use self::lookup::{Found, Install};
+use self::record::Record;
+pub use self::record::{FOLDER, LIFETIME};
+use super::launcher::{Launcher, Spawned};
+use crate::capabilities::sandbox::Launch;
+use crate::wit::grants::Package;
+
+/// The check takes a core for a moment, which the server's start and first calls should have.
+const CHECK_DELAY: Duration = Duration::from_secs(5);
+
+/// A start without npx.
+pub struct Direct {
+    launcher: Arc<Launcher>,
+    package: Package,
+    launch: Arc<Launch>,
+    found: Found,
+    record: Record,
+    needs_check: bool,
+}
+
+impl Direct {
+    /// `None` where npx itself must start the server. It then also says what is wrong, if anything is.
+    pub async fn prepare(launcher: &Arc<Launcher>, launch: &Arc<Launch>, stopped: watch::Receiver<()>) -> Option<Self> {
+        let package = launcher.program.package.clone()?;
+        // A wrapper under that name may do more than npx does.
+        launch.executable.canonicalize().ok().filter(|real| real.ends_with("bin/npx-cli.js"))?;
+        let record = Record::of(launcher, launch, &package);
+        let kept = record.take_for_start(package.is_pinned);
+        let needs_check = kept.is_some() && !package.is_pinned;
+        let found = match kept {
+            Some(found) => found,
+            None => {
+                let found = lookup::run(launcher, launch, &package, Install::Yes, stopped).await?;
+                record.confirm(&found);
+                found
+            }
+        };
+        Some(Self { launcher: launcher.clone(), package, launch: launch.clone(), found, record, needs_check })
+    }
+
+    pub async fn spawn(&self) -> Result<Spawned, String> {
+        let actual = self.found.launch(&self.launch, &self.package);
+        self.launcher.spawn_instead(self.launch.clone(), Arc::new(actual)).await
+    }
+
+    /// Runs beside the server, and ends with it.
+    pub async fn check(&self, mut ended: watch::Receiver<()>) {
+        if !self.needs_check || tokio::time::timeout(CHECK_DELAY, ended.changed()).await.is_ok() {
+            return;
+        }
+        match lookup::run(&self.launcher, &self.launch, &self.package, Install::No, ended.clone()).await {
+            Some(found) => self.record.confirm(&found),
+            None if ended.has_changed().is_err() => {}
+            None => self.forget(),
+        }
+    }
+
+    /// Leaves the next start to ask npx.
+    pub fn forget(&self) {
+        self.record.remove();
+    }
+}
