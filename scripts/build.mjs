@@ -25,7 +25,7 @@ const given = process.argv[1] === import.meta.filename ? process.argv[2] : undef
 const libraries = ask("rustc", ["--print", "target-libdir", "--target", WASM]);
 if (!libraries) {
   stop(
-    "building from source needs Rust 1.95 or later (https://rustup.rs). Without Rust, use: pi install npm:pi-mcp-wasm",
+    "building from source needs Rust 1.95 or later. Install it from https://rustup.rs, and try again.",
   );
 }
 if (!given) {
