@@ -76,6 +76,17 @@ test("npx is asked again once its cache is gone, or the project has the package"
   await assert.rejects(shop.start(), /the local one/);
 });
 
+test("npm's node-options reach the server", async (t) => {
+  const shop = await teaShop(t, ["-y", "tea-mcp"]);
+  t.machine.write({ "~/.npmrc": `${t.machine.read("~/.npmrc")}node-options=--no-deprecation\n` });
+  assert.equal((await shop.start()).peer.env.NODE_OPTIONS, "--no-deprecation");
+});
+
+test("a shared server is known by its project, though npx starts elsewhere", async (t) => {
+  await (await teaShop(t, ["-y", "tea-mcp"], { entry: { shared: true } })).start();
+  assert.equal((await t.cli(["stop", "--all"])).stdout, `Stopped s in ${t.machine.cwd}.\n`);
+});
+
 test("with a flag that we do not know, npx starts the server", async (t) => {
   const shop = await teaShop(t, ["-y", "--prefer-offline", "tea-mcp"]);
   assert((await shop.start()).hasNpm);

@@ -7,4 +7,4 @@ if [ "$npm_lifecycle_event" != npx ]; then
 fi
 eval "set -- $2"
 program=$(command -v "$1") || exit
-printf '\0%s' "$program" "$PATH" "$NODE" "$npm_execpath" "$npm_config_user_agent"
+printf '\0%s' "$program" "$PATH" "$NODE" "$npm_execpath" "$npm_config_user_agent" "$NODE_OPTIONS"

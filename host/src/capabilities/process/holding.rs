@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use crate::capabilities::holders::Link;
-use crate::capabilities::holders::{self, Holder, Seat};
+use crate::capabilities::holders::{self, Holder, Link, Seat};
 use crate::capabilities::sandbox::SharedConfigFiles;
 use crate::sync::locked;
 use crate::wit::config::{ConfigFiles, Folders, Server};
@@ -18,6 +17,8 @@ use crate::wit::grants::{Target, Value};
 /// A holder that is ending takes up to three seconds to stop its server.
 const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(5);
+/// The server's working folder, where `npx` starts outside an untrusted project.
+pub const CWD_VARIABLE: &str = "PI_MCP_CWD";
 
 pub struct Holding {
     pub holder_program: PathBuf,
@@ -78,7 +79,10 @@ impl Holding {
 
     fn folder(&self) -> &str {
         match &self.server.grant.target {
-            Target::Program(program) => &program.cwd,
+            Target::Program(program) => match program.env.iter().rfind(|(name, _)| name == CWD_VARIABLE) {
+                Some((_, Value::Text(folder))) => folder,
+                _ => &program.cwd,
+            },
             Target::Origin(origin) => &origin.url,
         }
     }

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::process::Command;
 
-use super::holding::{Holding, Link};
+use super::holding::Holding;
 use crate::capabilities::component::{self, Loaded};
 use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::files;
+use crate::capabilities::holders::Link;
 use crate::capabilities::sandbox::{Confined, Launch, Sandbox};
 use crate::wit::config::Folders;
 use crate::wit::grants::Program;

@@ -8,12 +8,12 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::holding::Link;
 use super::launcher::{Launcher, Spawned};
 use super::npx::Direct;
 use super::{pipes, shutdown};
 use crate::capabilities::component;
 use crate::capabilities::diagnostics::Diagnostics;
+use crate::capabilities::holders::Link;
 use crate::capabilities::input::Input;
 use crate::embedder::Event;
 use crate::sync::{Task, TaskTracker};

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, copy, sink};
 use tokio::sync::watch;
 
 use crate::capabilities::files;
+use crate::capabilities::process::holding::CWD_VARIABLE;
 use crate::capabilities::process::launcher::{Launcher, Spawned};
 use crate::capabilities::process::shutdown;
 use crate::capabilities::sandbox::Launch;
@@ -15,9 +17,9 @@ use crate::embedder::Event;
 use crate::wit::grants::Package;
 
 const SHELL_VARIABLE: &str = "npm_config_script_shell";
-/// Set where npx starts outside an untrusted project.
-const CWD_VARIABLE: &str = "PI_MCP_CWD";
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
+/// npm finishes unpacking before it undoes an install. Killed meanwhile, it would trust the half that it left.
+const ROLLBACK_PATIENCE: Duration = Duration::from_secs(30);
 
 pub enum Install {
     Yes,
@@ -33,13 +35,16 @@ pub struct Found {
     node: String,
     npm: String,
     user_agent: String,
+    /// npm's settings may have some.
+    node_options: String,
 }
 
 impl Found {
     fn read(output: &str) -> Option<Self> {
-        let [_noise, program, search_path, node, npm, user_agent] =
+        let [_noise, program, search_path, node, npm, user_agent, node_options] =
             output.split('\0').map(str::to_owned).collect::<Vec<_>>().try_into().ok()?;
-        Some(Self { program: program.into(), search_path, node, npm, user_agent }).filter(|it| it.program.is_absolute())
+        Some(Self { program: program.into(), search_path, node, npm, user_agent, node_options })
+            .filter(|it| it.program.is_absolute())
     }
 
     /// What npx would start for `written`, with the variables by which programs know of npx.
@@ -58,12 +63,14 @@ impl Found {
             ("npm_node_execpath", &self.node),
         ];
         variables.extend(of_npx.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        variables
+            .extend((!self.node_options.is_empty()).then(|| ("NODE_OPTIONS".to_owned(), self.node_options.clone())));
         let args = written.args.iter().skip(package.first_argument as usize).cloned().collect();
         Launch { executable: self.program.clone(), args, cwd: package.cwd.clone().into(), variables }
     }
 }
 
-/// When `stopped` closes, npx is ended as a server is, so that it can undo half an install.
+/// When `stopped` closes, npx is told to end.
 pub async fn run(
     launcher: &Launcher,
     written: &Launch,
@@ -99,7 +106,7 @@ pub async fn run(
         () = discard => {}
         _ = stopped.changed() => {}
     }
-    shutdown::end(child, group).await;
+    shutdown::end_within(child, group, ROLLBACK_PATIENCE).await;
     launcher.diagnostics.embedder.tell(Event::Process { group, running: false });
     Found::read(&output).filter(|_| stopped.has_changed().is_ok())
 }

@@ -35,7 +35,9 @@ struct Contents {
 
 impl Record {
     pub fn of(launcher: &Launcher, launch: &Launch, package: &Package) -> Self {
-        let decides = |name: &str| ["PATH", "HOME"].contains(&name) || name.to_lowercase().starts_with("npm_config_");
+        let decides = |name: &str| {
+            ["PATH", "HOME", "NODE_OPTIONS"].contains(&name) || name.to_lowercase().starts_with("npm_config_")
+        };
         let inherited = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(decides));
         let mut inherited: Vec<_> = inherited.collect();
         inherited.sort();
