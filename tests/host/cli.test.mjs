@@ -11,7 +11,7 @@ import { mirror, object, SILENT, say, string } from "../support/mcp.mjs";
 import { protectedServer } from "../support/oauth.mjs";
 import { alive } from "../support/processes.mjs";
 import { FLAT_FILE, PI_FILE, test } from "../support/test.mjs";
-import { until } from "../support/waiting.mjs";
+import { sleep, until } from "../support/waiting.mjs";
 
 const tools = {
   create: {
@@ -221,4 +221,10 @@ test("pi-mcp-adapter's files are read in its order, after the user's others", as
     servers.map(({ target }) => target),
     ["flat", "nested", "agents", "config"],
   );
+});
+
+test("doctor waits for a server that is slow to start", async (t) => {
+  const server = await t.stdio({ start: () => sleep(13_000) });
+  t.machine.write({ [FLAT_FILE]: { s: server.entry } });
+  holds(await output(t, "doctor"), "connected");
 });

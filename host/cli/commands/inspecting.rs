@@ -1,6 +1,7 @@
 //! `list`, `search`, `describe`, `doctor` and `changes`.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use pi_mcp::FolderUse;
 use pi_mcp::wit::catalog::{Health, ServerRow, ToolRow};
@@ -94,6 +95,10 @@ impl Session {
     pub async fn doctor(&self, server: Option<String>) -> Done {
         self.configure().await?;
         self.probe(server.as_deref()).await;
+        // A first start may have much to fetch. Its own timeout ends the wait.
+        while self.bridge.status().await?.servers.iter().any(|row| row.health == Health::Busy) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
         // A server that is known and fails is what this command is for.
         if let Some(name) = &server
             && let Err(failure @ Failure { code: USAGE, .. }) = self.ask(self.bridge.list_tools(name)).await
