@@ -24,9 +24,7 @@ const quietly = { stdio: ["ignore", 2, 2] };
 const given = process.argv[1] === import.meta.filename ? process.argv[2] : undefined;
 const libraries = ask("rustc", ["--print", "target-libdir", "--target", WASM]);
 if (!libraries) {
-  stop(
-    "building from source needs Rust 1.95 or later. Install it from https://rustup.rs, and try again.",
-  );
+  stop("building from source needs Rust 1.95 or later. Install it from https://rustup.rs, and try again.");
 }
 if (!given) {
   if (!existsSync(libraries)) run("rustup", ["target", "add", WASM], quietly);

@@ -97,3 +97,25 @@ test("a project cannot let the user's component write without their word", async
   await t.cli(["trust", "--yes"]);
   assert.equal((await write()).status, 0);
 });
+
+test("a file of the other kind works after a reconnect, and the level cannot be changed", async (t) => {
+  copyFileSync(HANDLER, t.machine.path("a.wasm"));
+  await t.cli(["add", "s", "--", "./a.wasm"]);
+  assert.equal(JSON.parse(t.machine.read(FLAT_FILE)).s.command, t.machine.path("a.wasm"));
+  const host = await t.host(undefined, { env: { RUST_BACKTRACE: "1" } });
+  says(await act(host, "echo", "hi"));
+  copyFileSync(STDIO, t.machine.path("a.wasm"));
+  holds(await host.request({ Restart: { Server: "s" } }), "s: connected");
+  assert.doesNotMatch((await act(host, "panic", "broken")).text, /in a shell|Withheld/);
+  const setting = { server: "s", key: "sandbox", value_json: '"off"', in_project: false };
+  await assert.rejects(host.request({ Edit: [host.context, { Set: setting }] }), /always strictly confined/);
+});
+
+test("an absolute path is not taken for one in the project that starts alike", async (t) => {
+  shareCompiledCode(t);
+  const top = t.machine.root.split("/")[1];
+  t.machine.write({ [`${top}/a.txt`]: "mine", "~/other/b.txt": "private" });
+  const host = await t.host({ s: { command: HANDLER } });
+  says(await act(host, "read", `${top}/a.txt`), "mine");
+  fails(await act(host, "write", t.machine.path("~/other/new.txt"), "x"), '"write":["~/other"]');
+});

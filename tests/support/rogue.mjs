@@ -31,6 +31,7 @@ function context(t, targets, trick) {
     prefers_tasks: true,
     relays: false,
     is_held: false,
+    is_component: false,
   };
   const servers = Object.entries(targets).map(([name, target]) => ({
     settings: { ...settings, name },

@@ -198,6 +198,7 @@ impl Failure {
             Self::Exited { .. } if settings.is_held => "The next call starts it again".into(),
             Self::Exited { .. } => match withheld::advice(settings, &self.to_string()) {
                 Some(advice) => format!("{advice}\nThen run {retry}"),
+                None if settings.is_component => "The next call starts it again".into(),
                 None => format!("If it keeps failing, run its command in a shell to see why, then {retry}"),
             },
             Self::Unreachable(_) => {

@@ -16,6 +16,10 @@ use crate::wit::servers::Dialect;
 pub fn set(machine: &Machine, setting: &Setting) -> Result<String, String> {
     let sources = sources::find(machine).sources;
     let mut value = json::parse(&setting.value_json).ok_or("the value is not JSON")?;
+    let mut definitions = mentions(&sources, &setting.server).filter(|(.., entry)| !entry::is_override(entry));
+    if setting.key == "sandbox" && definitions.next().is_some_and(|(.., entry)| entry::is_component(machine, entry)) {
+        return Err(format!("{} is a component, and so always strictly confined. Nothing was changed", setting.server));
+    }
     if setting.key == "sandbox"
         && let Some(done) = set_level(machine, &sources, &setting.server, &value)?
     {

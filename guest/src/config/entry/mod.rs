@@ -116,10 +116,14 @@ impl<'a> Reader<'a> {
         let consents = self.consents(&keys, &mut expander, name, place);
         let mut remarks = check_unknown_keys(&keys, &mut expander);
         remarks.append(&mut expander.remarks);
-        let (level, can_sign_in, withheld) = match &access.target {
+        let is_component =
+            matches!(&access.target, Target::Program(Program { sandbox: Some(it), .. }) if it.is_component);
+        let (level, can_sign_in, mut withheld) = match &access.target {
             Target::Program(it) => (Some(level_of(it)), it.sign_in_args.is_some(), it.withheld.clone()),
             Target::Origin(it) => (None, matches!(it.credential, Credential::Oauth(_)), Vec::new()),
         };
+        // Advice names these as credentials, and a component lacks nearly every variable.
+        withheld.retain(|name| !is_component || self.machine.credentials().iter().any(|(known, _)| known == name));
         let mut secrets = expander.secrets;
         secrets.sort();
         secrets.dedup();
@@ -163,6 +167,7 @@ impl<'a> Reader<'a> {
             surface: self.machine.context.surface,
             relays: self.machine.context.surface == Surface::Serve,
             is_held: matches!(&access.target, Target::Program(program) if program.sharing.is_some()),
+            is_component,
         };
         let server = Server { settings, grant: Grant { target: access.target, secrets } };
         Ok(Entry {

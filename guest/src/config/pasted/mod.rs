@@ -28,6 +28,12 @@ pub fn read(machine: &Machine, pasted: Pasted) -> Result<Vec<Addition>, String> 
     let finish = |Draft { name, mut entry, in_project }| {
         let name = name.unwrap_or_else(|| naming::guess(&entry));
         stand_ins::replace(&mut entry);
+        // The user's own file is read in every folder.
+        if let Some(path) = entry["command"].as_str().filter(|it| it.ends_with(".wasm") && !in_project)
+            && machine.exists(&machine.in_project(path))
+        {
+            entry["command"] = machine.in_project(path).into();
+        }
         Addition { name, entry_json: entry.to_string(), in_project }
     };
     Ok(drafts.into_iter().map(finish).collect())

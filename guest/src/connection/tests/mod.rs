@@ -22,6 +22,7 @@ fn settings(transport: Transport) -> Settings {
         denied_advice: None,
         relays: false,
         is_held: false,
+        is_component: false,
         surface: Surface::Pi,
     }
 }

@@ -36,25 +36,27 @@ impl Paths {
     /// `written` starts from the descriptor `base`.
     pub fn find(&self, base: u32, written: &str, follows_last: bool) -> Result<Entry, ErrorCode> {
         let written = Path::new(written);
-        let path = self.opened.get(&base).map_or_else(|| self.below_root(written), |folder| folder.join(written));
-        if cfg!(windows) && !is_plain_on_windows(&path) {
+        if cfg!(windows) && !is_plain_on_windows(written) {
             return Err(ErrorCode::Access);
         }
+        let path = self.opened.get(&base).map_or_else(|| self.below_root(written), |folder| folder.join(written));
         let path = Resolver::default().resolve_up_to(&path, follows_last).ok_or(ErrorCode::Loop)?.path;
         let name = path.file_name().map_or(Some("."), |name| name.to_str()).ok_or(ErrorCode::IllegalByteSequence)?;
         let folder = open_without_links(path.parent().unwrap_or(&path))?;
         Ok(Entry { name: name.to_owned(), folder, path })
     }
 
-    /// WASI's C library passes `/a/b` and `a/b` alike. So a path is relative if the working folder has its first name,
-    /// or the root lacks it, unless the rules open it as an absolute one.
+    /// WASI's C library passes `/a/b` and `a/b` alike. So a path is absolute if the rules open it so, or if more of it
+    /// exists below the root than below the working folder.
     fn below_root(&self, written: &Path) -> PathBuf {
         let root = self.cwd.ancestors().last().unwrap_or(&self.cwd);
         let absolute = root.join(written);
-        let first = written.components().next().filter(|first| !matches!(first, Component::Prefix(_)));
-        let has_first = |folder: &Path| first.is_some_and(|first| folder.join(first).symlink_metadata().is_ok());
-        let is_relative = has_first(&self.cwd) || !has_first(root);
-        if is_relative && !self.enclosure.allows(&absolute, Access::Read) { self.cwd.join(written) } else { absolute }
+        let lacks = |folder: &Path, part: &Path| folder.join(part).symlink_metadata().is_err();
+        let missing_names = |folder: &Path| written.ancestors().take_while(|part| lacks(folder, part)).count();
+        let is_absolute = written.is_absolute()
+            || self.enclosure.allows(&absolute, Access::Read)
+            || missing_names(root) < missing_names(&self.cwd);
+        if is_absolute { absolute } else { self.cwd.join(written) }
     }
 }
 

@@ -102,7 +102,13 @@ async fn next_input(running: &mut Option<Box<Running>>) -> Option<Input> {
 impl Driver {
     fn take(&mut self, job: Job) -> Option<Event> {
         match job {
-            Job::Command(command) => Some(Event::Command(command)),
+            Job::Command(command) => {
+                // Its file may now be of the other kind, which takes another transport.
+                if matches!(command, Command::Restart | Command::Retry) && self.grant.component().is_some() {
+                    self.retire("it was started anew, and the outcome of this call is unknown.");
+                }
+                Some(Event::Command(command))
+            }
             Job::Admit(admission) => self.running.as_ref().map(|_| Event::Admit(admission)),
             Job::ExpectStateless => {
                 self.expects_stateless = true;
