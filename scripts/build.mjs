@@ -24,7 +24,7 @@ const quietly = { stdio: ["ignore", 2, 2] };
 const given = process.argv[1] === import.meta.filename ? process.argv[2] : undefined;
 const libraries = ask("rustc", ["--print", "target-libdir", "--target", WASM]);
 if (!libraries) {
-  stop("building from source needs Rust 1.95 or later. Install it from https://rustup.rs, and try again.");
+  stop("building from source needs Rust 1.100 or later. Install it from https://rustup.rs, and try again.");
 }
 if (!given) {
   if (!existsSync(libraries)) run("rustup", ["target", "add", WASM], quietly);
@@ -47,6 +47,8 @@ run(join(folder, program), ["precompile", "--component", join(dist, "bridge.wasm
   stdio: ["ignore", "ignore", 2],
 });
 
+// Node warns that this use of its type stripping is experimental.
+process.removeAllListeners("warning");
 rmSync(join(dist, "pi"), { recursive: true, force: true });
 mkdirSync(join(dist, "pi"));
 for (const name of readdirSync(join(ROOT, "host/pi")).filter((name) => name !== "index.ts")) {

@@ -26,4 +26,6 @@ if (servers.length + problems.length === 0) {
     `export default (pi) => pi.registerMcpServer("everything", ${JSON.stringify(entry)});\n`,
   );
 }
+// Ctrl-C is for pi.
+process.on("SIGINT", () => {});
 run(process.execPath, [PI, ...extensions.flatMap((path) => ["-e", path]), ...process.argv.slice(2)], { cwd });

@@ -20,7 +20,7 @@ const forWasm = ["--profile", "component", "--target", "wasm32-wasip2"];
 const forTarget = (target) => ["--release", ...(target ? ["--target", target] : [])];
 
 // A release tests the host that it has just built, with the component that every platform shares.
-if (names.some((name) => name !== "native")) run(process.execPath, [join(ROOT, "scripts/run.mjs"), "build"]);
+if (names.some((name) => name !== "native")) run(process.execPath, [join(ROOT, "scripts/build.mjs")]);
 run("rustup", ["target", "add", "wasm32-wasip2", ...names.flatMap((name) => PLATFORMS[name].target ?? [])]);
 build("notes", forWasm);
 build("components", [...forWasm, "--examples"]);

@@ -10,6 +10,9 @@ export const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
 export const PI_PACKAGE = join(process.env.PI_PREFIX ?? ROOT, "node_modules/@earendil-works/pi-coding-agent");
 export const PI = join(PI_PACKAGE, "dist/bundle/cli.js");
 
+if (Number.parseInt(process.versions.node, 10) < 26)
+  stop(`Node 26 or later is needed, and this is ${process.version}.`);
+
 /** Ends this script too if the program fails. */
 export function run(command, args, options) {
   // npm is a .cmd file on Windows, which only a shell can run.

@@ -3,13 +3,6 @@
 /** A JSON value in which each number that a double would round is kept as it was written. */
 export type Exact = { tree: unknown };
 
-/** Node 22 has these, and TypeScript's library does not yet. */
-const source = JSON as unknown as {
-  parse(text: string, revive: (key: string, value: unknown, context: { source: string }) => unknown): unknown;
-  rawJSON(text: string): object;
-  isRawJSON(value: unknown): value is { rawJSON: string };
-};
-
 /** A double holds any 15 digits. */
 const LONG_NUMBER = /\d[\d.]{15}/;
 
@@ -18,10 +11,10 @@ export function readExact(json: string): Exact | undefined {
   if (!LONG_NUMBER.test(json)) return undefined;
   let isRounded = false;
   try {
-    const tree = source.parse(json, (_key, value, context) => {
-      if (typeof value !== "number" || String(value) === context.source) return value;
+    const tree = JSON.parse(json, (_key, value, { source }) => {
+      if (typeof value !== "number" || !source || String(value) === source) return value;
       isRounded = true;
-      return source.rawJSON(context.source);
+      return JSON.rawJSON(source);
     });
     return isRounded ? { tree } : undefined;
   } catch {
@@ -35,7 +28,7 @@ export function stringifyExact(value: unknown, exact: Exact | undefined): string
 }
 
 function withDigits(value: unknown, written: unknown): unknown {
-  if (source.isRawJSON(written)) return Number(written.rawJSON) === value ? written : value;
+  if (JSON.isRawJSON(written)) return Number(written.rawJSON) === value ? written : value;
   if (typeof value !== "object" || value === null || typeof written !== "object" || written === null) return value;
   const at = (key: string | number): unknown => (written as Record<string, unknown>)[key];
   if (Array.isArray(value)) return value.map((item, i) => withDigits(item, at(i)));
