@@ -14,8 +14,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
-          node-version: 24
-      - run: rustup default 1.95 && rustup component add clippy rustfmt
+          node-version: 26
+      - run: rustup default 1.100 && rustup component add clippy rustfmt
       - name: Check that the tag is the package's version
         run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - run: .ci/run
@@ -42,12 +42,12 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
-          node-version: 24
+          node-version: 26
       - uses: actions/download-artifact@v4
         with:
           name: component
           path: component
-      - run: rustup default 1.95
+      - run: rustup default 1.100
       - name: Build the host, and precompile the one component that all platforms share
         run: |
           if [ "$RUNNER_OS" = Linux ]; then
@@ -77,7 +77,7 @@ jobs:
     steps:
       - uses: actions/setup-node@v4
         with:
-          node-version: 24
+          node-version: 26
       - uses: actions/download-artifact@v4
       - name: Publish the hosts, and then the package that depends on them
         run: for package in ./host-*/*.tgz ./main/*.tgz; do npm publish "$package" --access public; done

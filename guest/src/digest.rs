@@ -3,5 +3,5 @@
 use sha2::{Digest, Sha256};
 
 pub fn sha256(data: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(data))
+    hex::encode(Sha256::digest(data))
 }

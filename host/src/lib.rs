@@ -14,6 +14,7 @@ mod bridge;
 mod builtin_call;
 mod capabilities;
 mod clock;
+mod digest;
 mod embedder;
 mod error;
 mod folders;

@@ -2,10 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use p256::ecdsa::signature::{RandomizedSigner, SignatureEncoding, Signer};
+use p256::ecdsa::signature::{SignatureEncoding, Signer};
 use p256::pkcs8::DecodePrivateKey;
 use rsa::pkcs1::DecodeRsaPrivateKey;
-use rsa::rand_core::{self, CryptoRng, RngCore};
 use serde_json::json;
 use sha2::Sha256;
 
@@ -30,33 +29,10 @@ pub fn sign(pem: &str, client_id: &str, audience: &str) -> Result<String, Error>
         let key = p256::ecdsa::SigningKey::from(key);
         return Ok(token("ES256", &|bytes| Signer::<p256::ecdsa::Signature>::sign(&key, bytes).to_vec()));
     }
-    let key = rsa::RsaPrivateKey::from_pkcs8_pem(pem).ok().or_else(|| rsa::RsaPrivateKey::from_pkcs1_pem(pem).ok());
+    let key = rsa::PrivateKey::from_pkcs8_pem(pem).ok().or_else(|| rsa::PrivateKey::from_pkcs1_pem(pem).ok());
     let key = rsa::pkcs1v15::SigningKey::<Sha256>::new(
         key.ok_or("oauth.privateKey is not an unencrypted P-256 or RSA key in PEM form")?,
     );
-    // With randomness the library blinds the operation, so that its time tells less of the key.
-    Ok(token("RS256", &|bytes| key.sign_with_rng(&mut SystemRandom, bytes).to_vec()))
-}
-
-struct SystemRandom;
-
-impl CryptoRng for SystemRandom {}
-
-impl RngCore for SystemRandom {
-    fn next_u32(&mut self) -> u32 {
-        rand_core::impls::next_u32_via_fill(self)
-    }
-
-    fn next_u64(&mut self) -> u64 {
-        rand_core::impls::next_u64_via_fill(self)
-    }
-
-    fn fill_bytes(&mut self, bytes: &mut [u8]) {
-        getrandom::fill(bytes).expect("WASI always has randomness");
-    }
-
-    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), rand_core::Error> {
-        self.fill_bytes(bytes);
-        Ok(())
-    }
+    // With its `getrandom` feature the library blinds the operation, so that its time tells less of the key.
+    Ok(token("RS256", &|bytes| key.sign(bytes).to_vec()))
 }

@@ -23,7 +23,7 @@ pub fn fingerprint(mut definition: Value, max_text_bytes: usize) -> Fingerprint 
     definition.sort_all_objects();
     let mut lines = Lines { hasher: Sha256::new(), is_first: true, text: String::new(), max_text_bytes };
     lines.flatten("", &definition);
-    Fingerprint { hash: format!("{:x}", lines.hasher.finalize()), text: lines.text }
+    Fingerprint { hash: hex::encode(lines.hasher.finalize()), text: lines.text }
 }
 
 impl Lines {

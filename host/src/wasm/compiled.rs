@@ -1,22 +1,20 @@
 //! The bridge component's machine code: beside this program, or else in the user's folder.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 
 use crate::capabilities::machine_code;
+use crate::digest::sha256;
 
 /// The name says which component the code is for. Whether it fits the engine, wasmtime checks on loading.
 fn compiled_name(component: &Path) -> anyhow::Result<String> {
-    let mut hasher = Sha256::new();
-    File::open(component)
-        .and_then(|file| io::copy(&mut BufReader::with_capacity(64 << 10, file), &mut hasher))
+    let hash = fs::read(component)
+        .map(sha256)
         .with_context(|| format!("cannot read the component {}; build it with `npm run build`", component.display()))?;
-    Ok(format!("bridge-{:.16}.cwasm", format!("{:x}", hasher.finalize())))
+    Ok(format!("bridge-{hash:.16}.cwasm"))
 }
 
 /// Compiles the component for this machine into `folder`, unless that is done, and gives the file.

@@ -30,7 +30,7 @@ pub async fn sample(io: &Io, params: &Value) -> Result<Value, RpcError> {
     let turn = |message: &Value| {
         let blocks = blocks(message);
         let image = |block: &Value| {
-            Some((shown(json::field(block, "mimeType"))?, shown(&block["data"])?)).filter(|_| block["type"] == "image")
+            (block["type"] == "image").then_some((shown(json::field(block, "mimeType"))?, shown(&block["data"])?))
         };
         Turn {
             from_user: message["role"] != "assistant",

@@ -1,6 +1,6 @@
 //! Tells which kind of server a file is, without compiling it.
 
-use wasmparser::{Encoding, Parser, Payload};
+use wasmtime::wasmparser::{Encoding, Parser, Payload};
 
 const COMMAND: &str = "wasi:cli/run@0.2";
 const HANDLER: &str = "wasi:http/incoming-handler@0.2";

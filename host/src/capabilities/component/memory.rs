@@ -26,7 +26,7 @@ impl Budget {
 impl Share {
     fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let grown = |total: usize| total.checked_add(bytes).filter(|total| *total <= MAX_BYTES);
-        let fits = self.total.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grown).is_ok();
+        let fits = self.total.try_update(Ordering::Relaxed, Ordering::Relaxed, grown).is_ok();
         wasmtime::ensure!(fits, "it needed more than {} MiB of memory", MAX_BYTES >> 20);
         self.own += bytes;
         Ok(true)

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use wasmtime::component::InstancePre;
 
@@ -15,6 +14,7 @@ use crate::capabilities::diagnostics::Diagnostics;
 use crate::capabilities::http::client::Clients;
 use crate::capabilities::sandbox::{Launch, Presence, Sandbox};
 use crate::capabilities::{files, machine_code};
+use crate::digest::sha256;
 use crate::sync::locked;
 use crate::wit::config::Folders;
 
@@ -86,8 +86,8 @@ impl Source {
         let _loading = locked(&self.loading);
         let path = self.path.display();
         let (bytes, _) = self.read()?;
-        let folder = self.cache.join(format!("{:.16}", hash(self.path.as_os_str().as_encoded_bytes())));
-        let name = format!("{}.cwasm", hash(&bytes));
+        let folder = self.cache.join(format!("{:.16}", sha256(self.path.as_os_str().as_encoded_bytes())));
+        let name = format!("{}.cwasm", sha256(&bytes));
         // With an engine of its own, stopping it interrupts no other server.
         let component = machine_code::engine(false)
             .and_then(|engine| machine_code::load(&engine, &folder, &name, || Ok(bytes)))
@@ -97,8 +97,4 @@ impl Source {
             format!("{path} needs more than WASI 0.2, which is all that it gets; build it without that import: {error}")
         })
     }
-}
-
-fn hash(bytes: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(bytes))
 }

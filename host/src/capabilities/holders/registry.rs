@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
 use tokio::time::{sleep, timeout};
 
 use super::record::{Holder, Record, Signal};
 use super::system;
 use crate::capabilities::files;
+use crate::digest::sha256;
 use crate::wit::config::Folders;
 
 const FOLDER: &str = "mcp-shared";
@@ -34,7 +34,7 @@ pub async fn stop(folders: &Folders, is_meant: impl Fn(&Holder) -> bool) -> Vec<
 
 /// One for each machine, since a home folder may be on several, and a process ID means nothing on another.
 pub fn folder(folders: &Folders) -> PathBuf {
-    Path::new(&folders.pi).join(FOLDER).join(format!("{:.8}", format!("{:x}", Sha256::digest(system::machine_name()))))
+    Path::new(&folders.pi).join(FOLDER).join(format!("{:.8}", sha256(system::machine_name())))
 }
 
 pub fn running(folder: &Path) -> Vec<(PathBuf, Record)> {

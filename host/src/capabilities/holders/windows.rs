@@ -8,7 +8,6 @@ use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
 use tokio::net::windows::named_pipe::{ClientOptions, NamedPipeServer, ServerOptions};
 use tokio::process::{Child, Command};
 use windows_sys::Win32::Foundation::{
@@ -21,6 +20,7 @@ use windows_sys::Win32::System::Threading::{
 
 use super::link::Link;
 use super::record::{Record, Signal};
+use crate::digest::sha256;
 use crate::token::Token;
 
 const NO_OTHER_WRITER: u32 = FILE_SHARE_READ | FILE_SHARE_DELETE;
@@ -45,7 +45,7 @@ fn has_code(error: &io::Error, code: u32) -> bool {
 
 /// That for a signal, or else for clients.
 fn pipe_name(token: &Token, signal: Option<Signal>) -> String {
-    format!(r"\\.\pipe\pi-mcp-{:x}", Sha256::digest(format!("{} {signal:?}", token.reveal())))
+    format!(r"\\.\pipe\pi-mcp-{}", sha256(format!("{} {signal:?}", token.reveal())))
 }
 
 pub async fn connect(record: &Path, token: &Token) -> io::Result<Link> {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::capabilities::holders::{self, Holder, Link, Seat};
 use crate::capabilities::sandbox::SharedConfigFiles;
+use crate::digest::sha256;
 use crate::sync::locked;
 use crate::wit::config::{ConfigFiles, Folders, Server};
 use crate::wit::grants::{Target, Value};
@@ -127,5 +127,5 @@ impl Holding {
 }
 
 fn hash(value: &impl Serialize) -> String {
-    format!("{:x}", Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+    sha256(serde_json::to_vec(value).unwrap_or_default())
 }

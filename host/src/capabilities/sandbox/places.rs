@@ -96,7 +96,7 @@ impl Surroundings<'_> {
         let absolute =
             |path: PathBuf| path.strip_prefix("~").map_or_else(|_| self.cwd.join(&path), |rest| home.join(rest));
         let is_users = |path: &PathBuf| self.private_folder.is_none_or(|private| !path.starts_with(private));
-        usual.into_iter().chain(listed.filter(|path| path != "").map(absolute).filter(is_users)).collect()
+        usual.into_iter().chain(listed.filter(|path| !path.is_empty()).map(absolute).filter(is_users)).collect()
     }
 }
 

@@ -4,10 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-
 use crate::capabilities::json_file::{self, Members};
 use crate::capabilities::lock::Lock;
+use crate::digest::sha256;
 use crate::wit::config::Folders;
 
 /// pi's own ages at which a lock counts as abandoned.
@@ -56,7 +55,7 @@ impl Record {
 
     pub async fn lock(&mut self) -> Result<(), String> {
         if self.refresh_lock.is_none() {
-            let hash = format!("{:x}", Sha256::digest(&self.key));
+            let hash = sha256(&self.key);
             let name = self.path.with_file_name(format!("mcp-auth-refresh-{hash:.16}"));
             let lock = Lock::acquire(&name, REFRESH_STALE).await.map_err(|error| self.describe(&error))?;
             self.refresh_lock = Some(lock);

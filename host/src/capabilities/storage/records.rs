@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::capabilities::files;
 use crate::capabilities::lock::{Lock, OWN_LOCK_STALE};
+use crate::digest::sha256;
 use crate::embedder::Embedder;
 use crate::sync::{TaskTracker, locked};
 
@@ -41,7 +42,7 @@ pub struct Records {
 }
 
 fn file_name(key: &str) -> String {
-    format!("{:.32}.json", format!("{:x}", Sha256::digest(key)))
+    format!("{:.32}.json", sha256(key))
 }
 
 fn hash(bytes: impl AsRef<[u8]>) -> Hash {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::lookup::Found;
 use crate::capabilities::files;
 use crate::capabilities::process::launcher::Launcher;
 use crate::capabilities::sandbox::Launch;
 use crate::clock::now_ms;
+use crate::digest::sha256;
 use crate::wit::grants::Package;
 
 /// In our own folder.
@@ -46,8 +46,8 @@ impl Record {
         let deciding = in_folders.chain([Path::new(&launcher.folders.home).join(".npmrc"), launch.executable.clone()]);
         let times: Vec<_> = deciding.map(|path| fs::metadata(path).and_then(|it| it.modified()).ok()).collect();
         let command = (&launcher.diagnostics.server, &launch.executable, &package.lookup_args, &launch.cwd);
-        let name = Sha256::digest(format!("{command:?} {inherited:?} {own:?} {times:?}"));
-        Self(Path::new(&launcher.folders.pi).join(FOLDER).join(format!("{name:x}.json")))
+        let name = sha256(format!("{command:?} {inherited:?} {own:?} {times:?}"));
+        Self(Path::new(&launcher.folders.pi).join(FOLDER).join(format!("{name}.json")))
     }
 
     /// `None` if npx must be asked first.
