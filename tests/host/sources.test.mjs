@@ -99,3 +99,19 @@ test("an edited envFile counts as a change of the config", async (t) => {
   t.machine.write({ "~/tea.env": "A=22" });
   assert.equal(await host.request({ IsOutdated: null }), true);
 });
+
+test("pi-mcp-adapter's own file defines servers, and adjusts those of other files", async (t) => {
+  const { entry } = await t.stdio({ tools: { brew: {}, pour: {}, spill: {} } });
+  const adjustment = { directTools: true, includeTools: ["brew", "pour"], approveTools: ["pour"] };
+  t.machine.write({
+    "~/.config/mcp/mcp.json": { mcpServers: { s: entry } },
+    "~/.pi/agent/mcp-adapter.json": { mcpServers: { s: adjustment, own: { ...entry, directTools: "search" } } },
+    ".pi/mcp-adapter.json": { mcpServers: { s: { approveTools: false } } },
+  });
+  const { servers, problems } = JSON.parse((await t.cli(["--approve", "list", "--cached", "--json"])).stdout);
+  assert.deepEqual([problems, servers.map(({ exposure }) => exposure)], [[], ["deferred", "native"]]);
+  const call = (tool) => t.cli(["--approve", "call", `s.${tool}`]);
+  holds((await call("brew")).stdout, "ran brew");
+  holds((await call("pour")).stderr, "approveTools");
+  assert.equal((await call("spill")).status, 2);
+});

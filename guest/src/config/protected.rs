@@ -17,7 +17,7 @@ pub fn config_files(machine: &Machine, sources: &[Source]) -> ConfigFiles {
     paths.extend([machine.in_agent("mcp.json"), machine.in_pi("mcp.json")]);
     paths.extend(machine.file_beside_agent());
     paths.extend(sources::mcporter_files(machine));
-    paths.extend(sources::ADAPTER_FILES.map(|path| machine.in_home(path)));
+    paths.extend(sources::adapter_files(machine));
     paths.extend(CLIENTS.iter().flat_map(|client| clients::user_files(machine, client)));
     let of_clients = CLIENTS.iter().flat_map(|client| clients::project_files(client));
     let of_project = sources::PROJECT_FILES.iter().chain([&clients::SHARED_PROJECT_FILE]).chain(of_clients);

@@ -12,9 +12,8 @@ use crate::{json, text};
 
 const PI_PROJECT_FILE: &str = ".pi/mcp.json";
 const MCPORTER_PROJECT_FILE: &str = "config/mcporter.json";
-pub const PROJECT_FILES: [&str; 2] = [PI_PROJECT_FILE, MCPORTER_PROJECT_FILE];
-/// In the home folder, the one that wins first.
-pub const ADAPTER_FILES: [&str; 3] = [".agents/mcp/mcp.json", ".agents/mcp.json", ".config/mcp/mcp.json"];
+const ADAPTER_PROJECT_FILE: &str = ".pi/mcp-adapter.json";
+pub const PROJECT_FILES: [&str; 3] = [PI_PROJECT_FILE, MCPORTER_PROJECT_FILE, ADAPTER_PROJECT_FILE];
 
 #[derive(Default)]
 pub struct Found {
@@ -56,6 +55,12 @@ pub fn mcporter_files(machine: &Machine) -> Vec<String> {
         .collect()
 }
 
+/// The one that wins comes first.
+pub fn adapter_files(machine: &Machine) -> Vec<String> {
+    let shared = [".agents/mcp/mcp.json", ".agents/mcp.json", ".config/mcp/mcp.json"].map(|path| machine.in_home(path));
+    [machine.in_agent("mcp-adapter.json")].into_iter().chain(shared).collect()
+}
+
 pub fn find(machine: &Machine) -> Found {
     let mut finder = Finder {
         machine,
@@ -88,13 +93,14 @@ pub fn find(machine: &Machine) -> Found {
                 .for_each(|path| finder.own(&path, Dialect::Mcporter, false));
         }
     }
-    for path in ADAPTER_FILES {
-        finder.own(&machine.in_home(path), Dialect::Pi, false);
+    for path in adapter_files(machine) {
+        finder.own(&path, Dialect::Pi, false);
     }
     finder.own(&machine.in_project(PI_PROJECT_FILE), Dialect::Pi, true);
     if explicit.is_none() {
         finder.own(&machine.in_project(MCPORTER_PROJECT_FILE), Dialect::Mcporter, true);
     }
+    finder.own(&machine.in_project(ADAPTER_PROJECT_FILE), Dialect::Pi, true);
     finder.imports();
     finder.packages();
     finder.tell_of_replacements();

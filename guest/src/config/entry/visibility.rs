@@ -13,6 +13,13 @@ pub fn adjust(profile: &mut Profile, keys: &Keys) -> Result<(), String> {
         (Some(true), _) | (_, Some(false)) => true,
         (None, None) => profile.enabled,
     };
+    match keys.get(table::DIRECT_TOOLS) {
+        Some(Value::Bool(true)) => profile.exposure = Some(Exposure::Native),
+        Some(Value::Bool(false)) => profile.exposure = profile.exposure.filter(|level| *level != Exposure::Native),
+        Some(Value::String(mode)) if mode == "search" => profile.exposure = Some(Exposure::Deferred),
+        Some(tools) => profile.tool_exposure.extend(json::strings(tools).map(|it| (it.to_owned(), Exposure::Native))),
+        None => {}
+    }
     profile.exposure = keys.read(table::EXPOSURE, keys::exposure)?.or(profile.exposure);
     let by_tool = |value: &Value| {
         value.as_object()?.iter().map(|(pattern, level)| Some((pattern.clone(), keys::exposure(level)?))).collect()
@@ -22,18 +29,17 @@ pub fn adjust(profile: &mut Profile, keys: &Keys) -> Result<(), String> {
     }
     // They add up, so that an override cannot show what the entry blocks.
     profile.blocked.extend(with_own_names(keys.read_all(table::BLOCKED_TOOLS, keys::list)?.concat(), &profile.name));
+    let asked = keys.read(table::APPROVE_TOOLS, approval_patterns)?.unwrap_or_default();
+    profile.needing_approval.extend(with_own_names(asked, &profile.name));
+    profile.allowed = allowed(keys, profile.allowed.clone())?;
     Ok(())
 }
 
 /// Applies all such keys of a server's own entry. `approvals` are the `approveTools` of the files' `settings`.
 pub fn read(profile: &mut Profile, keys: &Keys, approvals: &[&Value]) -> Result<(), String> {
-    let direct = keys.get(table::DIRECT_TOOLS).unwrap_or(&Value::Null);
-    profile.exposure = (*direct == true).then_some(Exposure::Native);
-    profile.tool_exposure = json::strings(direct).map(|tool| (tool.to_owned(), Exposure::Native)).collect();
-    profile.allowed = allowed(keys)?;
     let switched_off = codex_tools(keys).filter(|(_, tool)| tool.get(table::TOOL_ENABLED) == Some(&Value::Bool(false)));
     profile.blocked = with_own_names(switched_off.map(|(name, _)| name.clone()).collect(), &profile.name);
-    profile.needing_approval = with_own_names(needing_approval(keys, approvals)?, &profile.name);
+    profile.needing_approval = with_own_names(implied_approvals(keys, approvals), &profile.name);
     adjust(profile, keys)
 }
 
@@ -46,9 +52,10 @@ fn with_own_names(patterns: Vec<String>, server: &str) -> Vec<String> {
     patterns.iter().cloned().chain(patterns.iter().filter_map(unprefixed)).collect()
 }
 
-fn allowed(keys: &Keys) -> Result<Option<Vec<String>>, String> {
+fn allowed(keys: &Keys, so_far: Option<Vec<String>>) -> Result<Option<Vec<String>>, String> {
     let mut lists = keys.read_all(table::ALLOWED_TOOLS, keys::list)?;
     lists.extend(keys.get(table::TOOLS).and_then(keys::list).filter(|list| *list != ["*"]));
+    lists.extend(so_far);
     lists.dedup();
     if lists.len() > 1 {
         return Err("it has two different lists of allowed tools; keep one, as \"allowedTools\"".into());
@@ -56,13 +63,19 @@ fn allowed(keys: &Keys) -> Result<Option<Vec<String>>, String> {
     Ok(lists.pop())
 }
 
-fn needing_approval(keys: &Keys, approvals: &[&Value]) -> Result<Vec<String>, String> {
-    let all = || vec!["*".to_owned()];
-    let patterns =
-        |value: &Value| keys::flag(value).map(|on| if on { all() } else { Vec::new() }).or(keys::list(value));
+fn all() -> Vec<String> {
+    vec!["*".to_owned()]
+}
+
+fn approval_patterns(value: &Value) -> Option<Vec<String>> {
+    keys::flag(value).map(|on| if on { all() } else { Vec::new() }).or(keys::list(value))
+}
+
+/// Those that do not come from the entry's own `approveTools`, which takes the place of the settings.
+fn implied_approvals(keys: &Keys, approvals: &[&Value]) -> Vec<String> {
+    let settings = approvals.iter().filter(|_| keys.get(table::APPROVE_TOOLS).is_none());
     // Settings that cannot be read may have been meant for any tool.
-    let by_default = || approvals.iter().flat_map(|setting| patterns(setting).unwrap_or_else(all)).collect();
-    let mut patterns = keys.read(table::APPROVE_TOOLS, patterns)?.unwrap_or_else(by_default);
+    let mut patterns: Vec<String> = settings.flat_map(|it| approval_patterns(it).unwrap_or_else(all)).collect();
     // Codex's `approve` means approved in advance.
     let asks = |mode: Option<&Value>| mode.is_some_and(|mode| mode != "auto" && mode != "approve");
     if asks(keys.get(table::DEFAULT_APPROVAL_MODE)) {
@@ -71,7 +84,7 @@ fn needing_approval(keys: &Keys, approvals: &[&Value]) -> Result<Vec<String>, St
     patterns.extend(
         codex_tools(keys).filter(|(_, tool)| asks(tool.get(table::APPROVAL_MODE))).map(|(name, _)| name.clone()),
     );
-    Ok(patterns)
+    patterns
 }
 
 fn codex_tools<'a>(keys: &Keys<'a>) -> impl Iterator<Item = (&'a String, Keys<'a>)> + use<'a> {

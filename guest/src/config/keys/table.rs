@@ -91,7 +91,8 @@ keys! { SERVER:
 }
 
 /// What an entry without a command or URL may set.
-pub const OVERRIDE: &[&Key] = &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE, BLOCKED_TOOLS, SANDBOX];
+pub const OVERRIDE: &[&Key] =
+    &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE, DIRECT_TOOLS, ALLOWED_TOOLS, BLOCKED_TOOLS, APPROVE_TOOLS, SANDBOX];
 
 keys! { SANDBOX_KEYS:
     LEVEL = ["level"], LEVELS, Always, "The level that these rules add to. Without it, strict.";
