@@ -9,8 +9,6 @@ mod post;
 mod record;
 mod registry;
 mod seat;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
 pub use self::link::Link;

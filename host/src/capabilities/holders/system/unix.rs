@@ -10,8 +10,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{self, SignalKind};
 
-use super::link::Link;
-use super::record::{Record, Signal};
+use crate::capabilities::holders::link::Link;
+use crate::capabilities::holders::record::{Record, Signal};
 use crate::token::Token;
 
 /// A new holder gets its lock and its listener as these.

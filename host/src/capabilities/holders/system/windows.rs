@@ -18,8 +18,8 @@ use windows_sys::Win32::System::Threading::{
     CREATE_NEW_PROCESS_GROUP, DETACHED_PROCESS, OpenProcess, PROCESS_TERMINATE, TerminateProcess,
 };
 
-use super::link::Link;
-use super::record::{Record, Signal};
+use crate::capabilities::holders::link::Link;
+use crate::capabilities::holders::record::{Record, Signal};
 use crate::digest::sha256;
 use crate::token::Token;
 
