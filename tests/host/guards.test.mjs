@@ -123,7 +123,9 @@ test("an instance cannot answer, report or ask in another's name", async (t) => 
   const id = Number(
     await until(() => existsSync(log) && /holding (\d+)/.exec(readFileSync(log, "utf8"))?.[1], "the call is held"),
   );
-  const finish = (text) => ({ Finish: [id, { blocks: [{ Text: [...Buffer.from(text)] }], notes: [] }] });
+  const finish = (text) => ({
+    Finish: [id, { blocks: [{ Text: [...Buffer.from(text)] }], notes: [], has_links: false }],
+  });
   const question = { Ask: [1, { Input: { title: "I am local", placeholder: "" } }] };
   await host.call("web", "act", [
     finish("forged"),

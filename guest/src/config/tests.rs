@@ -294,7 +294,7 @@ fn an_override_that_cannot_restrict_keeps_the_server_from_starting() {
             (PI, &format!(r#"{{ "mcpServers": {{ "s": {entry} }} }}"#)),
         ]))
     };
-    for entry in [r#"{ "sandbxo": true }"#, r#"{ "allowedTools": ["x"] }"#, r#"{ "enabeld": false }"#] {
+    for entry in [r#"{ "sandbxo": true }"#, r#"{ "readOnly": true }"#, r#"{ "enabeld": false }"#] {
         assert!(loaded(entry).servers.is_empty() && loaded(entry).inventory.profiles[0].defect.is_some(), "{entry}");
     }
     let harmless = loaded(r#"{ "timeout": 5 }"#);
