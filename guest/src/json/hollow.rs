@@ -1,11 +1,13 @@
 //! Reads the long strings of a large message in one vectorised pass.
 //!
 //! A large result is mostly one string, and often that is JSON itself, with an escape every few bytes.
-//! serde_json would take it an escape at a time: once to find the result, and again to read it.
+//! serde_json would take it an escape at a time: once to find the result, and again to read it. Or it is mostly dense
+//! structured content, which is then checked once and passed over from there on.
 
 use std::cell::RefCell;
 use std::ops::Range;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use wide::u8x16;
 
@@ -15,7 +17,7 @@ const MAX_SHORT_STRINGS: usize = 256;
 /// Starts the stand-in of a long string. A text with such a string of its own is not hollowed.
 const MARK: &str = "\\u0000";
 
-/// A JSON text less its long strings.
+/// A JSON text less its long strings and its dense structured content.
 #[derive(Debug, Default)]
 pub struct Hollow {
     /// The text, with a short stand-in for each long string.
@@ -27,7 +29,14 @@ pub struct Hollow {
 struct Hole {
     /// Where its stand-in ends in the skeleton, and where it ends in the text.
     ends: (usize, usize),
-    string: RefCell<String>,
+    content: Content,
+}
+
+#[derive(Debug)]
+enum Content {
+    String(RefCell<String>),
+    /// Where it starts in the text.
+    Json(usize),
 }
 
 impl Hollow {
@@ -38,6 +47,7 @@ impl Hollow {
         let mut from = 0;
         let mut short = 0;
         let mut decoded = Vec::new();
+        let mut structured_at = None;
         while short < MAX_SHORT_STRINGS && text.len() - from > MIN_STRING_BYTES {
             let Some(start) = text[from..].find('"').map(|offset| from + offset + 1) else { break };
             decoded.clear();
@@ -45,19 +55,34 @@ impl Hollow {
             from = start + decode(&text.as_bytes()[start..], &mut decoded)? + 1;
             if from - start < MIN_STRING_BYTES {
                 short += 1;
+                if decoded == b"structuredContent" && structured_at.is_none() {
+                    structured_at =
+                        text[from..].trim_start().strip_prefix(':').map(|rest| text.len() - rest.trim_start().len());
+                }
                 continue;
             }
-            hollow.skeleton += &text[copied..start];
-            hollow.skeleton += &format!("{MARK}{}\"", hollow.holes.len());
             decoded.shrink_to_fit();
             // SAFETY: it is `text`, cut only at ASCII bytes, with whole characters in place of escapes.
             let string = unsafe { String::from_utf8_unchecked(std::mem::take(&mut decoded)) };
-            hollow.holes.push(Hole { ends: (hollow.skeleton.len(), from), string: string.into() });
+            hollow.add(&text[copied..start - 1], from, Content::String(string.into()));
             copied = from;
+        }
+        if let Some(start) = structured_at.filter(|start| *start >= copied) {
+            let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>();
+            if values.next().is_some_and(|value| value.is_ok()) && values.byte_offset() >= MIN_STRING_BYTES {
+                hollow.add(&text[copied..start], start + values.byte_offset(), Content::Json(start));
+                copied = start + values.byte_offset();
+            }
         }
         hollow.holes.first()?;
         hollow.skeleton += &text[copied..];
         (hollow.skeleton.matches(MARK).count() == hollow.holes.len()).then_some(hollow)
+    }
+
+    fn add(&mut self, before: &str, end: usize, content: Content) {
+        self.skeleton += before;
+        self.skeleton += &format!("\"{MARK}{}\"", self.holes.len());
+        self.holes.push(Hole { ends: (self.skeleton.len(), end), content });
     }
 
     /// Where a part of the skeleton is in the text.
@@ -69,15 +94,20 @@ impl Hollow {
         in_text(part.start)..in_text(part.end)
     }
 
-    /// Moves the long strings into a value that was read from the skeleton.
-    pub fn fill(&self, value: &mut Value) {
+    /// Moves what was left out of `text` into a value that was read from the skeleton.
+    pub fn fill(&self, text: &str, value: &mut Value) {
         match value {
-            Value::String(text) => self.fill_string(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.fill(item)),
+            Value::String(string) => match self.hole_of(string) {
+                Some(Hole { content: Content::Json(start), ends }) => {
+                    *value = super::parse(&text[*start..ends.1]).unwrap_or_default();
+                }
+                _ => self.fill_string(string),
+            },
+            Value::Array(items) => items.iter_mut().for_each(|item| self.fill(text, item)),
             Value::Object(members) => {
                 for (mut key, mut member) in std::mem::take(members) {
                     self.fill_string(&mut key);
-                    self.fill(&mut member);
+                    self.fill(text, &mut member);
                     members.insert(key, member);
                 }
             }
@@ -86,9 +116,13 @@ impl Hollow {
     }
 
     fn fill_string(&self, text: &mut String) {
-        if let Some(hole) = text.strip_prefix('\0').and_then(|number| self.holes.get(number.parse::<usize>().ok()?)) {
-            *text = hole.string.take();
+        if let Some(Hole { content: Content::String(string), .. }) = self.hole_of(text) {
+            *text = string.take();
         }
+    }
+
+    fn hole_of(&self, stand_in: &str) -> Option<&Hole> {
+        self.holes.get(stand_in.strip_prefix('\0')?.parse::<usize>().ok()?)
     }
 }
 
@@ -188,6 +222,17 @@ mod tests {
     }
 
     #[test]
+    fn dense_structured_content_is_left_out_and_put_back() {
+        let rows = serde_json::json!({ "rows": vec![["a", "b"]; 2000] });
+        let text = format!(r#"{{"a":"{}","structuredContent" : {rows},"z":1}}"#, "a".repeat(5000));
+        let hollow = Hollow::of(&text).unwrap();
+        assert_eq!(hollow.skeleton, r#"{"a":"\u00000","structuredContent" : "\u00001","z":1}"#);
+        let mut value = serde_json::from_str(&hollow.skeleton).unwrap();
+        hollow.fill(&text, &mut value);
+        assert_eq!(value, serde_json::from_str::<Value>(&text).unwrap());
+    }
+
+    #[test]
     fn property_long_strings_read_as_serde_json_reads_them() {
         mutate::check(&[r#"a\"b\\\n日本\u00e9\ud83d\ude00\/\\\\\" plain words"#], |bytes, rng| {
             let long = String::from_utf8_lossy(bytes).repeat(MIN_STRING_BYTES / bytes.len().max(1) + 2);
@@ -200,7 +245,7 @@ mod tests {
             };
             assert_eq!(hollow.locate(0..hollow.skeleton.len()), 0..text.len());
             let mut value = serde_json::from_str::<Value>(&hollow.skeleton).ok();
-            value.iter_mut().for_each(|value| hollow.fill(value));
+            value.iter_mut().for_each(|value| hollow.fill(&text, value));
             assert_eq!(value, expected);
         });
     }

@@ -24,10 +24,10 @@ pub enum Media {
 }
 
 /// `what` names the content for the model, such as `Audio` or a resource's URI.
-pub fn decode(encoded: &str, mime_type: &str, what: &str, images_wanted: bool) -> Media {
-    let (bytes, canonical) = match STANDARD.decode(encoded) {
+pub fn decode(encoded: String, mime_type: &str, what: &str, images_wanted: bool) -> Media {
+    let (bytes, canonical) = match STANDARD.decode(&encoded) {
         Ok(bytes) => (bytes, true),
-        Err(_) => match LENIENT.decode(tidy(encoded)) {
+        Err(_) => match LENIENT.decode(tidy(&encoded)) {
             Ok(bytes) => (bytes, false),
             Err(_) => {
                 return attachment(
@@ -39,7 +39,7 @@ pub fn decode(encoded: &str, mime_type: &str, what: &str, images_wanted: bool) -
         },
     };
     if let Some(mime_type) = image::mime_type(&bytes).filter(|_| images_wanted && bytes.len() <= MAX_IMAGE_BYTES) {
-        let base64 = if canonical { encoded.to_owned() } else { STANDARD.encode(&bytes) };
+        let base64 = if canonical { encoded } else { STANDARD.encode(&bytes) };
         return Media::Block(Block::Image(Image { mime_type: mime_type.into(), base64 }));
     }
     if is_textual(mime_type)

@@ -101,12 +101,9 @@ impl Content {
     pub fn push(&mut self, block: &mut Value) {
         let field = |block: &Value, key: &str| json::field(block, key).as_str().map(|value| text::line(value, 2000));
         match (block["type"].as_str(), block["data"].as_str()) {
-            (Some(kind @ ("image" | "audio")), Some(data)) => {
-                self.push_encoded(
-                    data,
-                    json::field(block, "mimeType"),
-                    if kind == "image" { "Image" } else { "Audio" },
-                );
+            (Some(kind @ ("image" | "audio")), Some(_)) => {
+                let what = if kind == "image" { "Image" } else { "Audio" };
+                self.push_encoded(take_text(&mut block["data"]), json::field(block, "mimeType"), what);
             }
             (Some("resource"), _) if block["resource"].is_object() => self.push_resource(&mut block["resource"], true),
             (Some("resource_link"), _) => {
@@ -127,12 +124,12 @@ impl Content {
             self.push_text(format!("[Resource {uri}]"));
         }
         self.push_text(resource.get_mut("text").map(take_text).unwrap_or_default());
-        if let Some(blob) = resource["blob"].as_str().filter(|blob| !blob.is_empty()) {
-            self.push_encoded(blob, json::field(resource, "mimeType"), &uri);
+        if resource["blob"].as_str().is_some_and(|blob| !blob.is_empty()) {
+            self.push_encoded(take_text(&mut resource["blob"]), json::field(resource, "mimeType"), &uri);
         }
     }
 
-    fn push_encoded(&mut self, encoded: &str, mime_type: &Value, what: &str) {
+    fn push_encoded(&mut self, encoded: String, mime_type: &Value, what: &str) {
         let mime_type = text::line(mime_type.as_str().unwrap_or("unknown type"), 100);
         match media::decode(encoded, &mime_type, what, self.images < MAX_IMAGES) {
             Media::Text(text) => self.push_text(text),

@@ -60,7 +60,7 @@ impl Json {
 
     /// Each long string is handed out once.
     pub fn fill(&self, value: &mut Value) {
-        self.message.hollow.iter().for_each(|hollow| hollow.fill(value));
+        self.message.hollow.iter().for_each(|hollow| hollow.fill(&self.message.whole, value));
     }
 
     pub fn part(&self, of_outline: &RawValue) -> Json {

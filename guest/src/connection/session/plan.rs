@@ -29,7 +29,8 @@ impl Plan {
         let text = &call.arguments_json;
         let is_final = call.preparation == Preparation::Settled && self.parameters.renames.is_empty();
         // A line break would end a stdio message, and many servers cannot read half a surrogate pair.
-        let is_sendable = text.starts_with('{') && !text.contains('\n') && !text.contains("\\ud");
+        let is_sendable = text.starts_with('{')
+            && ["\n", "\\ud"].iter().all(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_none());
         if is_final && is_sendable && self.mirrors.is_empty() {
             return Ok((Cow::Borrowed(text), Vec::new()));
         }
