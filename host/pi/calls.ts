@@ -101,17 +101,19 @@ export class Calls {
 
   #callRemote(remote: Remote, ...[id, input, signal, onUpdate]: Parameters<Execute>): ReturnType<Execute> {
     const delegated = this.#delegationOf(id);
-    const arguments_json = stringifyExact(input ?? {}, this.numbers.byCall.get(id));
-    const CallTool = { tool: remote.tool, arguments_json, preparation: "Settled" as const };
+    const argumentsJson = stringifyExact(input ?? {}, this.numbers.byCall.get(id));
+    const CallTool = { tool: remote.tool, arguments_json: "", preparation: "Settled" as const };
     // Only a script gets the whole result, so that a large one otherwise never enters pi's event loop.
     const whole = delegated?.whole ?? parentOf(id) !== undefined;
     const onProgress =
       onUpdate && ((text: string): void => onUpdate({ content: [{ type: "text", text }], details: {} }));
     const request = { operation: { CallTool }, timeout_ms: delegated?.timeoutMs ?? null, whole };
-    return this.#session.request("Call", [remote.server, request], { signal, onProgress }).then((output) => {
-      if (whole && output.refusals) this.#keepRefusals(id, output.refusals);
-      return toResult(output);
-    });
+    return this.#session
+      .request("Call", [remote.server, request], { signal, onProgress, argumentsJson })
+      .then((output) => {
+        if (whole && output.refusals) this.#keepRefusals(id, output.refusals);
+        return toResult(output);
+      });
   }
 
   #keepRefusals(id: string, refusals: string[]): void {

@@ -1,6 +1,7 @@
 // The host process, and requests to it.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import { readLine, splitter, writeLine } from "./lines.ts";
 import { locate } from "./locate.ts";
 import type { Answer, FromHost, HostEvent, Requests, ToHost } from "./protocol.ts";
 
@@ -15,6 +16,8 @@ const STDERR_TAIL_CHARS = 2000;
 export interface RequestOptions {
   signal?: AbortSignal;
   onProgress?: (text: string) => void;
+  /** Those of a tool call, which may be long. */
+  argumentsJson?: string;
   /** Fail if the host stops answering, for a request that pi waits for and the user cannot abort. */
   unlessStalled?: boolean;
 }
@@ -23,9 +26,6 @@ interface Pending extends RequestOptions {
   resolve: (value: never) => void;
   reject: (error: Error) => void;
 }
-
-const wellFormed = (_key: string, value: unknown): unknown =>
-  typeof value === "string" ? value.toWellFormed() : value;
 
 /** One run of the host. It does not keep pi from exiting, and ends by itself when pi does. */
 export class Host {
@@ -39,7 +39,6 @@ export class Host {
   readonly #groups = new Set<number>();
   #lastId = 0;
   #unsent = "";
-  #unread = "";
   /** The number of reads from the host so far. */
   #reads = 0;
 
@@ -55,7 +54,11 @@ export class Host {
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       stderr = (stderr + text).slice(-STDERR_TAIL_CHARS);
     });
-    child.stdout.setEncoding("utf8").on("data", (text: string) => this.#read(text));
+    const split = splitter((line) => this.#read(line));
+    child.stdout.on("data", (chunk: Buffer) => {
+      this.#reads++;
+      split(chunk);
+    });
     this.#exited = new Promise((resolve) => {
       const end = (cause: string): void => resolve(this.#end(`${cause}${stderr && `: ${stderr.trim()}`}`));
       child
@@ -75,7 +78,7 @@ export class Host {
     if (signal && !this.#watched.has(signal)) this.#watch(signal);
     const id = ++this.#lastId;
     if (this.#pending.size === 0) this.#hold(true);
-    this.#send({ Request: [id, { [kind]: input }] });
+    this.#send({ Request: [id, { [kind]: input }] }, options?.argumentsJson);
     const reply = new Promise<Requests[K][1]>((resolve, reject) => {
       this.#pending.set(id, { resolve, reject, signal, onProgress: options?.onProgress });
     });
@@ -131,11 +134,9 @@ export class Host {
   }
 
   /** A message goes out at once if the host is idle. Otherwise those of one tick go out in one write. */
-  #send(message: ToHost): void {
-    const line = JSON.stringify(message);
+  #send(message: ToHost, argumentsJson?: string): void {
     const isFirst = !this.#unsent;
-    // Half a surrogate pair is not text that Rust can read.
-    this.#unsent += `${line.includes("\\ud") ? JSON.stringify(message, wellFormed) : line}\n`;
+    this.#unsent += writeLine(message, argumentsJson);
     if (this.#pending.size === 0) this.#flush();
     else if (isFirst) process.nextTick(this.#flush);
   }
@@ -145,21 +146,13 @@ export class Host {
     this.#unsent = "";
   };
 
-  #read(text: string): void {
-    this.#reads++;
-    let start = 0;
-    for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", start)) {
-      const line = this.#unread + text.slice(start, end);
-      this.#unread = "";
-      start = end + 1;
-      try {
-        this.#receive(JSON.parse(line));
-      } catch (error) {
-        // Thrown from a stream's handler, it would end pi.
-        this.#onEvent({ Notice: { Warning: `MCP: a message from the host could not be read (${error}).` } });
-      }
+  #read(line: string): void {
+    try {
+      this.#receive(readLine(line));
+    } catch (error) {
+      // Thrown from a stream's handler, it would end pi.
+      this.#onEvent({ Notice: { Warning: `MCP: a message from the host could not be read (${error}).` } });
     }
-    this.#unread += text.slice(start);
   }
 
   #receive(message: FromHost): void {

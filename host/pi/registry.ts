@@ -8,14 +8,14 @@ import type { Namespace, Reach, Tool, Update } from "./protocol.ts";
 import { messageOf, type Services } from "./services.ts";
 
 function annotations({ hints }: Tool): ToolDefinition["annotations"] {
-  const all = {
-    readOnlyHint: hints.read_only,
-    destructiveHint: hints.destructive,
-    idempotentHint: hints.idempotent,
-    openWorldHint: hints.open_world,
-  };
-  const given = Object.entries(all).filter(([, hint]) => hint !== null);
-  return given.length > 0 ? Object.fromEntries(given) : undefined;
+  const { read_only, destructive, idempotent, open_world } = hints;
+  if ((read_only ?? destructive ?? idempotent ?? open_world) === null) return undefined;
+  const given: ToolDefinition["annotations"] = {};
+  if (read_only !== null) given.readOnlyHint = read_only;
+  if (destructive !== null) given.destructiveHint = destructive;
+  if (idempotent !== null) given.idempotentHint = idempotent;
+  if (open_world !== null) given.openWorldHint = open_world;
+  return given;
 }
 
 function piNamespace({ name, server, description, instructions }: Namespace): ToolNamespace {

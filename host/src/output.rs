@@ -66,7 +66,8 @@ pub fn text(text: String, fault: Option<Fault>) -> Outcome {
 pub async fn deliver(outcome: Outcome, limited: bool) -> Output {
     let size = |block: &Block| match block {
         Block::Text(bytes) => bytes.len(),
-        _ => MAX_BYTES,
+        Block::Image(_) => 0,
+        Block::Attachment(_) => MAX_BYTES,
     };
     // Files are written, and much JSON is checked, off the thread that serves every call.
     if outcome.blocks.iter().map(size).sum::<usize>() + outcome.whole_json.as_ref().map_or(0, String::len) < MAX_BYTES {
@@ -139,9 +140,11 @@ fn convert(outcome: Outcome, limited: bool) -> Output {
     };
     let content =
         cut.map(|text| Content::Text { text }).into_iter().chain(blocks.into_iter().filter_map(keep)).collect();
-    // It is spliced into a message of one line, so it must be JSON, where a line break is only space.
-    let one_line =
-        |json: String| if memchr::memchr(b'\n', json.as_bytes()).is_some() { json.replace('\n', " ") } else { json };
+    // It is spliced into a message of one line, so it must be JSON, where a line break or a tab is only space.
+    let one_line = |json: String| match memchr::memchr2(b'\n', b'\t', json.as_bytes()) {
+        Some(_) => json.replace(['\n', '\t'], " "),
+        None => json,
+    };
     let whole = outcome.whole_json.and_then(|json| RawValue::from_string(one_line(json)).ok());
     Output { content, notes, refusals: Vec::new(), fault: outcome.fault, whole, saved: saved.flatten() }
 }

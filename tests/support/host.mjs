@@ -1,6 +1,7 @@
 // Drives the host over its pipe, as the shim does, for tests that need no pi.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readLine } from "../../dist/pi/lines.js";
 import { HOST } from "./cli.mjs";
 import { onLines } from "./waiting.mjs";
 
@@ -35,7 +36,7 @@ export async function startHost(
   });
   const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
   onLines(child.stdout, async (line) => {
-    const { Done, Failed, Event } = JSON.parse(line);
+    const { Done, Failed, Event } = readLine(line);
     const [id, value] = Done ?? Failed ?? [];
     if (Event) events.push(Event);
     else if (Done) open.get(id).resolve(value);

@@ -1,6 +1,6 @@
 //! Moves bytes to and from a process.
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -22,9 +22,14 @@ pub async fn feed<T: AsRef<[u8]>>(
 ) -> io::Result<()> {
     let mut batch = Vec::new();
     while queue.recv_many(&mut batch, 256).await > 0 {
-        match &batch[..] {
-            [only] => sink.write_all(only.as_ref()).await?,
-            several => sink.write_all(&several.iter().map(T::as_ref).collect::<Vec<_>>().concat()).await?,
+        let mut slices: Vec<IoSlice> = batch.iter().map(|bytes| IoSlice::new(bytes.as_ref())).collect();
+        let mut unwritten = &mut slices[..];
+        IoSlice::advance_slices(&mut unwritten, 0);
+        while !unwritten.is_empty() {
+            match sink.write_vectored(unwritten).await? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => IoSlice::advance_slices(&mut unwritten, written),
+            }
         }
         sink.flush().await?;
         batch.clear();
