@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use wasmtime::component::Component;
 
-use crate::capabilities::machine_code;
+use crate::capabilities::{files, machine_code};
 use crate::digest::sha256;
 
 /// The name says which component the code is for. Whether it fits the engine, wasmtime checks on loading.
@@ -15,6 +15,19 @@ fn compiled_name(component: &Path) -> anyhow::Result<String> {
         .map(sha256)
         .with_context(|| format!("cannot read the component {}; build it with `npm run build`", component.display()))?;
     Ok(format!("bridge-{hash:.16}.cwasm"))
+}
+
+/// To hash the component takes longer than all the rest of a start, so its name is kept while its file is unchanged.
+fn remembered_name(component: &Path, private_folder: &Path) -> anyhow::Result<String> {
+    let times = |it: fs::Metadata| (it.len(), it.modified().ok(), it.created().ok());
+    let stamp = format!("{component:?} {:?} ", fs::metadata(component).ok().map(times));
+    let record = private_folder.join("bridge-name");
+    if let Some(name) = fs::read_to_string(&record).unwrap_or_default().strip_prefix(&stamp) {
+        return Ok(name.to_owned());
+    }
+    let name = compiled_name(component)?;
+    let _ = files::replace_without_sync(&record, (stamp + &name).as_bytes());
+    Ok(name)
 }
 
 /// Compiles the component for this machine into `folder`, unless that is done, and gives the file.
@@ -33,7 +46,7 @@ pub fn precompile(component: &Path, folder: &Path) -> anyhow::Result<PathBuf> {
 /// Uses precompiled code if some fits, and otherwise compiles into `private_folder`.
 pub fn load(component: &Path, private_folder: &Path) -> anyhow::Result<Component> {
     let engine = machine_code::engine(false)?;
-    let name = compiled_name(component)?;
+    let name = remembered_name(component, private_folder)?;
     let installed = std::env::current_exe().ok().map(|program| program.with_file_name(&name));
     match installed.and_then(|path| machine_code::read(&engine, &path)) {
         Some(component) => Ok(component),
