@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 /// A heap this small is not worth a wake-up.
-const MIN_TRIMMED_BYTES: usize = 8 << 20;
+const MIN_TRIMMED_BYTES: usize = 2 << 20;
 /// A large result is often followed by another, which would only fault the same pages in again.
 const DELAY_MS: u64 = 2000;
 

@@ -61,6 +61,7 @@ struct Builder {
 
 impl Builder {
     fn add(&mut self, text: &str, terms: &mut Vec<Term>) {
+        terms.reserve(text.len() / 6);
         words::each(text, |word| terms.extend(self.term(word)));
     }
 

@@ -18,7 +18,7 @@ fn is_unspaced(c: char) -> bool {
 /// Calls `found` with each word in lower case. `getHTTPStatus` gives `get`, `http` and `status`; text
 /// without spaces gives each pair of neighbouring characters.
 pub fn each(text: &str, mut found: impl FnMut(&str)) {
-    let mut word = String::new();
+    let mut word = String::with_capacity(32);
     let mut flush = |word: &mut String| {
         if !word.is_empty() {
             found(word);

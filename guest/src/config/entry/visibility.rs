@@ -45,6 +45,9 @@ pub fn read(profile: &mut Profile, keys: &Keys, approvals: &[&Value]) -> Result<
 
 /// A pattern may be for a tool's full name: pi-mcp-adapter's `server_tool`, also without a final `-mcp`, or the one that the model sees.
 fn with_own_names(patterns: Vec<String>, server: &str) -> Vec<String> {
+    if patterns.is_empty() {
+        return patterns;
+    }
     let short = server.strip_suffix("mcp").unwrap_or(server).trim_end_matches('-');
     let spellings = [server.to_owned(), server.replace('-', "_"), short.to_owned(), short.replace('-', "_")];
     let prefixes = spellings.map(|server| [format!("{server}_"), format!("mcp__{server}__")]).concat();

@@ -1,7 +1,7 @@
 //! The connections of all configured servers, by name.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -19,7 +19,8 @@ use crate::wit::reports::Command;
 /// Dropping it closes the connection.
 struct Connection {
     grant: Arc<Grant>,
-    jobs: mpsc::UnboundedSender<Job>,
+    /// Its driver starts with the first job, since most servers of a session get none.
+    jobs: OnceLock<mpsc::UnboundedSender<Job>>,
 }
 
 pub struct Connections {
@@ -47,17 +48,21 @@ impl Connections {
     }
 
     fn open(&self, server: Server) -> Connection {
-        let grant = Arc::new(Grant::new(&self.services, server));
+        Connection { grant: Arc::new(Grant::new(&self.services, server)), jobs: OnceLock::new() }
+    }
+
+    fn start_driver(&self, grant: &Arc<Grant>) -> mpsc::UnboundedSender<Job> {
         let (jobs, queue) = mpsc::unbounded_channel();
         self.services.tasks.spawn(driver::serve(self.services.clone(), grant.clone(), self.reports.clone(), queue));
-        Connection { grant, jobs }
+        jobs
     }
 
     /// Gives a way to send more jobs to this very connection, which does not keep it open. `None` for a name without
     /// a grant.
     pub fn send(&self, name: &str, job: Job) -> Option<mpsc::WeakUnboundedSender<Job>> {
         let by_name = locked(&self.by_name);
-        let jobs = &by_name.get(name)?.jobs;
+        let Connection { grant, jobs } = by_name.get(name)?;
+        let jobs = jobs.get_or_init(|| self.start_driver(grant));
         let _ = jobs.send(job);
         Some(jobs.downgrade())
     }
