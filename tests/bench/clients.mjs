@@ -26,7 +26,7 @@ export const CLIENTS = {
   adapter: {
     load: ["-e", here("node_modules/pi-mcp-adapter")],
     files: (servers, native) => ({
-      "~/.pi/agent/mcp.json": {
+      "~/.pi/agent/mcp-adapter.json": {
         settings: { toolPrefix: "mcp" },
         mcpServers: withEach(servers, native && { directTools: true, lifecycle: "eager" }),
       },
@@ -39,7 +39,7 @@ export const CLIENTS = {
 export const toolName = (client, server, tool) => CLIENTS[client].tool?.(server, tool) ?? `mcp__${server}__${tool}`;
 
 /** Starts pi with each client in turn. Unless `cold`, a first round that is not counted fills the caches. */
-export async function compare(table, runs, names, { servers, native, cold, options, measure }) {
+export async function compare(table, runs, names, { servers, native, cold, options, warm, measure }) {
   const machines = {};
   for (let run = cold ? 1 : 0; run <= runs; run++) {
     for (const name of names) {
@@ -51,7 +51,11 @@ export async function compare(table, runs, names, { servers, native, cold, optio
       await sleep(500);
       const pi = await startPi(machines[name], { load, ...options });
       if (run > 0) table.add(name, await measure(pi, { name, tool }));
-      else await pi.prompt("hello").then(() => sleep(name === "none" ? 0 : 8000));
+      else {
+        await pi.prompt("hello");
+        await warm?.(pi, { name, tool });
+        await sleep(name === "none" ? 0 : 8000);
+      }
       await pi.stop();
     }
   }

@@ -1,5 +1,6 @@
 // What a client adds to pi's start, memory and context.
 import assert from "node:assert/strict";
+import { says } from "../support/expect.mjs";
 import { megabytes, tree } from "../support/processes.mjs";
 import { reference } from "../support/servers.mjs";
 import { sleep } from "../support/waiting.mjs";
@@ -15,6 +16,33 @@ const six = ({ cwd }) =>
       [`memory${n}`, reference("memory")],
     ]),
   );
+
+/** What a scratch home needs in order to reach the registry. */
+const downloading = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => /^(NODE_EXTRA_CA_CERTS|(HTTPS?|NO)_PROXY)$/i.test(name)),
+);
+
+const NPX = {
+  servers: () =>
+    Object.fromEntries(
+      [1, 2, 3].map((n) => [`memory${n}`, { command: "npx", args: ["-y", "@modelcontextprotocol/server-memory"] }]),
+    ),
+  native: true,
+  options: { env: downloading },
+  warm: (pi, { name, tool }) => name === "none" || pi.tool(tool("memory3", "read_graph"), 120_000),
+  async measure(pi, { name, tool }) {
+    const calls =
+      name === "none" ? [["bash", { command: ":" }]] : [1, 2, 3].map((n) => [tool(`memory${n}`, "read_graph")]);
+    const { results, requests } = await pi.prompt("go", calls);
+    for (const result of results) says(result);
+    // By then any check of the packages is over.
+    await sleep(10_000);
+    return {
+      "First results of 3 npx servers (ms)": requests.at(-1).at - pi.startedAt,
+      "Memory, 3 npx servers in use (MB)": megabytes(tree(pi.pid)),
+    };
+  },
+};
 
 export default async function (runs) {
   const [table, many, tenfold] = [new Table(), await catalogServers(85), await catalogServers(850)];
@@ -46,5 +74,6 @@ export default async function (runs) {
     }
     await compare(table, runs, clients, { ...scenario, measure });
   }
+  await compare(table, runs, ["none", "builtin", "adapter", "ours"], NPX);
   table.print(["builtin", "adapter", "ours"], ["builtin", "adapter"]);
 }
