@@ -1,6 +1,7 @@
 // Builds everything, and runs the linters and every test.
 import { join } from "node:path";
 import { FASTMCP_RELEASES, installFastmcp } from "../tests/fastmcp/install.mjs";
+import { installUv } from "../tests/support/python.mjs";
 import { installPackages, ROOT, run } from "./tools.mjs";
 
 const tool = (path, ...args) => run(process.execPath, [join(ROOT, "node_modules", path), ...args]);
@@ -11,6 +12,7 @@ const strictly = ["--all-targets", "--", "-D", "warnings"];
 
 installPackages();
 for (const release of FASTMCP_RELEASES) installFastmcp(release);
+installUv();
 tool("@biomejs/biome/bin/biome", "ci", "--error-on-warnings");
 tool("typescript/bin/tsc");
 run("cargo", ["fmt", "--all", "--check"]);

@@ -39,6 +39,7 @@ for (const [place, options] of Object.entries({
     assert.deepEqual([peer.cwd, peer.args.slice(-2)], [t.machine.cwd, ["a b", "--yes"]]);
     assert.deepEqual(peer.env, first.peer.env);
     assert.deepEqual([peer.env.npm_lifecycle_event, peer.env.npm_config_script_shell], ["npx", undefined]);
+    assert(readdirSync(peer.env.NODE_COMPILE_CACHE).length > 0);
   });
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::files::TEMPORARY_PREFIX;
-use super::process::npx;
+use super::process::package;
 use super::sandbox::SPARES_FOLDER;
 use super::storage::{CACHE_FOLDER, PINS_FOLDER};
 use super::{component, machine_code};
@@ -28,7 +28,7 @@ struct Found {
 pub fn sweep(folders: &Folders) {
     let own = Path::new(&folders.pi);
     remove_older(&own.join(CACHE_FOLDER), "", LIFETIME);
-    remove_older(&own.join(npx::FOLDER), "", npx::LIFETIME);
+    remove_older(&own.join(package::FOLDER), "", package::LIFETIME);
     // The cache was once one file.
     remove_older(own, "mcp-cache.json", LIFETIME);
     for folder in [own.into(), own.join(PINS_FOLDER), own.join(machine_code::FOLDER), PathBuf::from(&folders.agent)] {

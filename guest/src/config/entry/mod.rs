@@ -7,9 +7,9 @@ mod expand;
 mod inheritance;
 mod launchers;
 mod literals;
-mod npx;
 mod oauth;
 mod origin;
+mod package;
 mod place;
 mod program;
 mod roots;
@@ -202,7 +202,7 @@ impl<'a> Reader<'a> {
         let cwd = keys.get(table::CWD).map(|_| &program.cwd);
         let fingerprint =
             fingerprint(keys, place, &(&program.command, &program.args, sources_of(&program.env), cwd, &local.stamps));
-        npx::note_package(self.machine, &mut program);
+        package::note(self.machine, &mut program);
         let influence = match expander.distrusts_project && local.follows_project && !local.is_component {
             true => untrusted::guard(self.machine, &mut program),
             false => Influence::default(),

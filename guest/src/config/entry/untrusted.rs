@@ -5,7 +5,7 @@
 
 use super::command_line::{has_script_ending, program_name};
 use super::launchers::{self, Launcher};
-use super::npx;
+use super::package::NPX_FOLDER;
 use crate::config::machine::Machine;
 use crate::wit::grants::{Program, Value};
 
@@ -116,7 +116,7 @@ fn avert(machine: &Machine, program: &mut Program, words: &[String], at: usize, 
     if !is_npx || !is_first || machine.is_windows() || package.is_none_or(|package| package.starts_with('.')) {
         return false;
     }
-    let folder = machine.in_pi(npx::FOLDER);
+    let folder = machine.in_pi(NPX_FOLDER);
     // npx also looks in the folders above its own.
     if machine.is_in_project(&folder) {
         return false;

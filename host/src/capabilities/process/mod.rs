@@ -2,7 +2,7 @@
 
 mod holding;
 mod launcher;
-pub mod npx;
+pub mod package;
 mod pipes;
 mod run;
 mod shutdown;

@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::launcher::{Launcher, Spawned};
-use super::npx::Direct;
+use super::package::Direct;
 use super::{pipes, shutdown};
 use crate::capabilities::component;
 use crate::capabilities::diagnostics::Diagnostics;

@@ -1,8 +1,7 @@
-//! Starts a package that `npx` would run, with no npm process beside it.
+//! Starts a package that `npx` or `uvx` would run, without that launcher.
 //!
-//! npx still chooses: it is run with a shell that only prints what it was given to run. That answer is kept, and checked
-//! again in the background, without installing anything under the running server. If it no longer holds, the next start
-//! asks first.
+//! The launcher still chooses: it is run with a shell that only prints the package's command. That answer is kept, and
+//! checked again in the background. If the check fails, the next start asks first.
 
 mod lookup;
 mod record;
@@ -12,7 +11,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use self::lookup::{Found, Install};
+use self::lookup::Found;
 use self::record::Record;
 pub use self::record::{FOLDER, LIFETIME};
 use super::launcher::{Launcher, Spawned};
@@ -22,7 +21,7 @@ use crate::wit::grants::Package;
 /// The check takes a core for a moment, which the server's start and first calls should have.
 const CHECK_DELAY: Duration = Duration::from_secs(5);
 
-/// A start without npx.
+/// A start without the launcher.
 pub struct Direct {
     launcher: Arc<Launcher>,
     package: Package,
@@ -33,18 +32,17 @@ pub struct Direct {
 }
 
 impl Direct {
-    /// `None` where npx itself must start the server. It then also says what is wrong, if anything is.
+    /// `None` where the launcher itself must start the server. It then also says what is wrong, if anything is.
     pub async fn prepare(launcher: &Arc<Launcher>, launch: &Arc<Launch>, stopped: watch::Receiver<()>) -> Option<Self> {
         let package = launcher.program.package.clone()?;
-        // A wrapper under that name may do more than npx does.
-        launch.executable.canonicalize().ok().filter(|real| real.ends_with("bin/npx-cli.js"))?;
+        launch.executable.canonicalize().ok().filter(|real| real.ends_with(&package.launcher_file))?;
         let record = Record::of(launcher, launch, &package);
-        let kept = record.take_for_start(package.is_pinned);
-        let needs_check = kept.is_some() && !package.is_pinned;
+        let kept = record.take_for_start(package.check_args.is_none());
+        let needs_check = kept.is_some();
         let found = match kept {
             Some(found) => found,
             None => {
-                let found = lookup::run(launcher, launch, &package, Install::Yes, stopped).await?;
+                let found = lookup::run(launcher, launch, &package, &package.lookup_args, stopped).await?;
                 record.confirm(&found);
                 found
             }
@@ -59,17 +57,18 @@ impl Direct {
 
     /// Runs beside the server, and ends with it.
     pub async fn check(&self, mut ended: watch::Receiver<()>) {
-        if !self.needs_check || tokio::time::timeout(CHECK_DELAY, ended.changed()).await.is_ok() {
+        let Some(args) = self.package.check_args.as_ref().filter(|_| self.needs_check) else { return };
+        if tokio::time::timeout(CHECK_DELAY, ended.changed()).await.is_ok() {
             return;
         }
-        match lookup::run(&self.launcher, &self.launch, &self.package, Install::No, ended.clone()).await {
+        match lookup::run(&self.launcher, &self.launch, &self.package, args, ended.clone()).await {
             Some(found) => self.record.confirm(&found),
             None if ended.has_changed().is_err() => {}
             None => self.forget(),
         }
     }
 
-    /// Leaves the next start to ask npx.
+    /// Leaves the next start to ask the launcher.
     pub fn forget(&self) {
         self.record.remove();
     }

@@ -1,6 +1,5 @@
-//! Recognises a command line with which `npx` runs a registry's package, so that the host can start that directly.
+//! The command lines of `npx` that the host can stand in for.
 
-use super::command_line::program_name;
 use crate::config::machine::Machine;
 use crate::wit::grants::{Package, Program};
 
@@ -10,29 +9,21 @@ const LOOKUP_SCRIPT: &str = include_str!("npx-lookup.sh");
 /// These change neither what runs nor how. With any other flag, npx itself starts the server.
 const HARMLESS_FLAGS: [&str; 6] = ["-y", "--yes", "-q", "--quiet", "--silent", "--"];
 
-/// Call it before anything changes the program's folder.
-pub fn note_package(machine: &Machine, program: &mut Program) {
-    if program_name(&program.command) != "npx" || machine.is_windows() {
-        return;
-    }
-    let Some((specs, command_at)) = read(&program.args) else { return };
-    let folder = machine.in_pi(FOLDER);
-    let mut lookup_args: Vec<String> = specs.iter().map(|spec| format!("--package={spec}")).collect();
-    lookup_args.push(program.args[command_at].clone());
+pub fn package(machine: &Machine, program: &Program) -> Option<Package> {
+    let (specs, command_at) = read(&program.args)?;
+    let mut args: Vec<String> = specs.iter().map(|spec| format!("--package={spec}")).collect();
+    args.push(program.args[command_at].clone());
+    let with = |flag: &str| [&[flag.to_owned()], &args[..]].concat();
     let specs = if specs.is_empty() { vec![&*program.args[command_at]] } else { specs };
-    if !specs.iter().all(|spec| is_in_registry(spec)) {
-        return;
-    }
-    program.package = Some(Package {
-        lookup_args,
-        lookup_script: (format!("{folder}/lookup"), LOOKUP_SCRIPT.to_owned()),
+    specs.iter().all(|spec| is_in_registry(spec)).then(|| Package {
+        launcher_file: "bin/npx-cli.js".into(),
+        lookup_args: with("--yes"),
+        // npx updates a package in place. This way it fails instead, if another version is due.
+        check_args: (!specs.iter().all(|spec| is_pinned(spec))).then(|| with("--yes=false")),
+        lookup_script: Some((format!("{}/lookup", machine.in_pi(FOLDER)), LOOKUP_SCRIPT.to_owned())),
         first_argument: command_at as u32 + 1,
-        is_pinned: specs.iter().all(|spec| is_pinned(spec)),
         cwd: program.cwd.clone(),
-    });
-    if let Some(sandbox) = &mut program.sandbox {
-        sandbox.code.push(folder);
-    }
+    })
 }
 
 /// The values of `--package`, and the position of the command.

@@ -1,4 +1,4 @@
-//! What npx last said, in a file that is named after all that could change its answer on this machine.
+//! What a launcher last said, in a file that is named after all that could change its answer on this machine.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,7 @@ pub const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 const UNCHECKED_MS: u64 = 10 * 60_000;
 /// In the working folder and those above it.
 const DECIDING_FILES: [&str; 4] = [".npmrc", "package.json", "node_modules/.bin", "node_modules/.package-lock.json"];
+const DECIDING_USER_FILES: [&str; 3] = [".npmrc", ".config/uv/uv.toml", ".local/share/uv/tools"];
 
 pub struct Record(PathBuf);
 
@@ -36,21 +37,24 @@ struct Contents {
 impl Record {
     pub fn of(launcher: &Launcher, launch: &Launch, package: &Package) -> Self {
         let decides = |name: &str| {
-            ["PATH", "HOME", "NODE_OPTIONS"].contains(&name) || name.to_lowercase().starts_with("npm_config_")
+            ["PATH", "HOME", "NODE_OPTIONS", "NODE_COMPILE_CACHE"].contains(&name)
+                || ["npm_config_", "uv_"].iter().any(|start| name.to_lowercase().starts_with(start))
         };
         let inherited = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(decides));
         let mut inherited: Vec<_> = inherited.collect();
         inherited.sort();
         let own: Vec<_> = launch.variables.iter().filter(|(name, _)| decides(name)).collect();
         let in_folders = launch.cwd.ancestors().flat_map(|folder| DECIDING_FILES.map(|name| folder.join(name)));
-        let deciding = in_folders.chain([Path::new(&launcher.folders.home).join(".npmrc"), launch.executable.clone()]);
+        let deciding = in_folders
+            .chain(DECIDING_USER_FILES.map(|name| Path::new(&launcher.folders.home).join(name)))
+            .chain([launch.executable.clone()]);
         let times: Vec<_> = deciding.map(|path| fs::metadata(path).and_then(|it| it.modified()).ok()).collect();
         let command = (&launcher.diagnostics.server, &launch.executable, &package.lookup_args, &launch.cwd);
         let name = sha256(format!("{command:?} {inherited:?} {own:?} {times:?}"));
         Self(Path::new(&launcher.folders.pi).join(FOLDER).join(format!("{name}.json")))
     }
 
-    /// `None` if npx must be asked first.
+    /// `None` if the launcher must be asked first.
     pub fn take_for_start(&self, is_pinned: bool) -> Option<Found> {
         let mut contents: Contents = serde_json::from_slice(&fs::read(&self.0).ok()?).ok()?;
         let now = now_ms();

@@ -1,4 +1,4 @@
-//! Asks npx what it would run.
+//! Asks a launcher what it would run.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,74 +21,58 @@ const MAX_ANSWER_BYTES: u64 = 1 << 20;
 /// npm finishes unpacking before it undoes an install. Killed meanwhile, it would trust the half that it left.
 const ROLLBACK_PATIENCE: Duration = Duration::from_secs(30);
 
-pub enum Install {
-    Yes,
-    /// It fails if another version is due.
-    No,
-}
-
-/// A confined npx has said it, so it decides what is run, and nothing of the rules.
+/// A confined launcher has said it, so it decides what is run, and nothing of the rules.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Found {
     pub program: PathBuf,
-    search_path: String,
-    node: String,
-    npm: String,
-    user_agent: String,
-    /// npm's settings may have some.
-    node_options: String,
+    variables: Vec<(String, String)>,
 }
 
 impl Found {
     fn read(output: &str) -> Option<Self> {
-        let [_noise, program, search_path, node, npm, user_agent, node_options] =
-            output.split('\0').map(str::to_owned).collect::<Vec<_>>().try_into().ok()?;
-        Some(Self { program: program.into(), search_path, node, npm, user_agent, node_options })
-            .filter(|it| it.program.is_absolute())
+        let mut parts = output.split('\0').skip(1);
+        let program = PathBuf::from(parts.next()?);
+        let given = parts.filter_map(|part| part.split_once('='));
+        let kept = given.filter(|(name, value)| !value.is_empty() && is_launchers(name));
+        let variables = kept.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        program.is_absolute().then_some(Self { program, variables })
     }
 
-    /// What npx would start for `written`, with the variables by which programs know of npx.
+    /// What the launcher would start for `written`.
     pub fn launch(&self, written: &Launch, package: &Package) -> Launch {
         let mut variables = written.variables.clone();
         variables.retain(|(name, _)| name != SHELL_VARIABLE && name != CWD_VARIABLE);
-        let of_npx = [
-            ("PATH", &*self.search_path),
-            ("NODE", &self.node),
-            ("INIT_CWD", &package.cwd),
-            ("PWD", &package.cwd),
-            ("npm_command", "exec"),
-            ("npm_config_user_agent", &self.user_agent),
-            ("npm_execpath", &self.npm),
-            ("npm_lifecycle_event", "npx"),
-            ("npm_node_execpath", &self.node),
-        ];
-        variables.extend(of_npx.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        variables
-            .extend((!self.node_options.is_empty()).then(|| ("NODE_OPTIONS".to_owned(), self.node_options.clone())));
+        variables.extend(self.variables.iter().cloned());
+        variables.push(("PWD".into(), package.cwd.clone()));
+        variables.extend(package.lookup_script.as_ref().map(|_| ("INIT_CWD".into(), package.cwd.clone())));
         let args = written.args.iter().skip(package.first_argument as usize).cloned().collect();
         Launch { executable: self.program.clone(), args, cwd: package.cwd.clone().into(), variables }
     }
 }
 
-/// When `stopped` closes, npx is told to end.
+/// No other is taken, since on macOS the program that sets up the sandbox gets them too.
+fn is_launchers(variable: &str) -> bool {
+    ["PATH", "UV"].contains(&variable) || variable.starts_with("NODE") || variable.starts_with("npm_")
+}
+
+/// When `stopped` closes, the launcher is told to end.
 pub async fn run(
     launcher: &Launcher,
     written: &Launch,
     package: &Package,
-    install: Install,
+    args: &[String],
     mut stopped: watch::Receiver<()>,
 ) -> Option<Found> {
-    let (script, text) = &package.lookup_script;
-    files::install_script(script.as_ref(), text).ok()?;
-    let flag = match install {
-        Install::Yes => "--yes",
-        Install::No => "--yes=false",
-    };
+    let mut variables = written.variables.clone();
+    if let Some((script, text)) = &package.lookup_script {
+        files::install_script(script.as_ref(), text).ok()?;
+        variables.push((SHELL_VARIABLE.to_owned(), script.clone()));
+    }
     let launch = Arc::new(Launch {
         executable: written.executable.clone(),
-        args: [&[flag.to_owned()], &package.lookup_args[..]].concat(),
+        args: args.to_vec(),
         cwd: written.cwd.clone(),
-        variables: [&written.variables[..], &[(SHELL_VARIABLE.to_owned(), script.clone())]].concat(),
+        variables,
     });
     let Spawned { mut child, confined: _confined } = launcher.spawn(launch).await.ok()?;
     let group = shutdown::group_of(&*child);

@@ -1,0 +1,79 @@
+//! The command lines of `uvx` that the host can stand in for.
+
+use crate::wit::grants::{Package, Program};
+
+/// Run in the package's environment, with the command's name as `$0`.
+const LOOKUP: &str = r#"program=$(command -v "$0") && printf '\0%s' "$program" "PATH=$PATH" "UV=$UV""#;
+/// With any other flag, uvx itself starts the server.
+const OPTIONS: [&str; 4] = ["--from", "--with", "--python", "-p"];
+const HARMLESS_FLAGS: [&str; 2] = ["-q", "--quiet"];
+
+pub fn package(program: &Program) -> Option<Package> {
+    let (lookup_args, command_at) = read(&program.args)?;
+    Some(Package {
+        launcher_file: "uvx".into(),
+        // Each set of versions gets a folder of its own, so a check may install.
+        check_args: Some(lookup_args.clone()),
+        lookup_args,
+        lookup_script: None,
+        first_argument: command_at as u32 + 1,
+        cwd: program.cwd.clone(),
+    })
+}
+
+/// The arguments that run the lookup in place of the command, and the position of that command.
+fn read(args: &[String]) -> Option<(Vec<String>, usize)> {
+    let mut options = Vec::new();
+    let mut words = args.iter().map(String::as_str).enumerate();
+    let (command_at, command) = loop {
+        match words.next()? {
+            (_, word) if OPTIONS.contains(&word) => options.push((word, words.next()?.1)),
+            (_, word) if let Some(pair) = word.split_once('=').filter(|it| OPTIONS.contains(&it.0)) => {
+                options.push(pair)
+            }
+            (_, word) if HARMLESS_FLAGS.contains(&word) => {}
+            found => break found,
+        }
+    };
+    if options.iter().all(|(flag, _)| *flag != "--from") {
+        options.push(("--from", command));
+    }
+    let name = command.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next()?;
+    let is_plain = is_in_registry(command) && options.iter().all(|(_, value)| is_in_registry(value));
+    let lookup = options.into_iter().flat_map(<[&str; 2]>::from).chain(["sh", "-c", LOOKUP, name]);
+    is_plain.then(|| (lookup.map(str::to_owned).collect(), command_at))
+}
+
+/// Not a flag, a folder, an archive, a URL or a repository.
+fn is_in_registry(spec: &str) -> bool {
+    spec.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && !spec.contains(['/', ':', '$'])
+        && ![".whl", ".tar.gz", ".zip", ".py"].iter().any(|ending| spec.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lookup(line: &str) -> Option<(String, usize)> {
+        read(&shlex::split(line).unwrap()).map(|(args, at)| (args.join(" ").replace(LOOKUP, "…"), at))
+    }
+
+    #[test]
+    fn the_lookup_gets_the_environment_that_the_command_would() {
+        assert_eq!(lookup("tea@latest --from x"), Some(("--from tea@latest sh -c … tea".into(), 0)));
+        assert_eq!(
+            lookup("-q --with 'mcp<2' tea[all]==1"),
+            Some(("--with mcp<2 --from tea[all]==1 sh -c … tea".into(), 3))
+        );
+        assert_eq!(lookup("--from=tea -p 3.12 a.brew"), Some(("--from tea -p 3.12 sh -c … a.brew".into(), 3)));
+    }
+
+    #[test]
+    fn an_unknown_flag_or_source_leaves_the_start_to_uvx() {
+        for line in ["--refresh tea", "--env-file .env tea", "--from . tea", "--from git+https://a.example/b tea", "-q"]
+        {
+            assert_eq!(lookup(line), None, "{line}");
+        }
+    }
+}
