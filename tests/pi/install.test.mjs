@@ -1,7 +1,7 @@
 // Installing the packed package as a user would: without Rust, install scripts or a registry.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { PI, ROOT } from "../../scripts/tools.mjs";
@@ -51,7 +51,7 @@ test("the released packages install, call a server without compiling, and leave 
   await session.tool("mcp__all__get-sum");
   says(await session.call("mcp__all__echo", { message: "hi" }), "Echo: hi");
   holds((await run(command, "search", "sum")).stdout, "all.get-sum");
-  assert(!existsSync(t.machine.path("~/.pi/mcp-compiled")));
+  assert.deepEqual(readdirSync(t.machine.path("~/.pi/mcp-compiled")), ["bridge-name"]);
   assert(existsSync(t.machine.path(`~/.pi/agent/npm/node_modules/${name}/docs/mcp.schema.json`)));
 
   const processes = tree(session.pid);

@@ -99,7 +99,7 @@ impl Hollow {
         match value {
             Value::String(string) => match self.hole_of(string) {
                 Some(Hole { content: Content::Json(start), ends }) => {
-                    *value = super::parse(&text[*start..ends.1]).unwrap_or_default();
+                    *value = serde_json::from_str(&text[*start..ends.1]).unwrap_or_default();
                 }
                 _ => self.fill_string(string),
             },
