@@ -11,6 +11,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use wide::u8x16;
 
+use super::nesting::parse;
+
 const MIN_STRING_BYTES: usize = 4096;
 /// Long strings come early if at all, and dense JSON is better left to serde_json alone.
 const MAX_SHORT_STRINGS: usize = 256;
@@ -99,7 +101,7 @@ impl Hollow {
         match value {
             Value::String(string) => match self.hole_of(string) {
                 Some(Hole { content: Content::Json(start), ends }) => {
-                    *value = serde_json::from_str(&text[*start..ends.1]).unwrap_or_default();
+                    *value = parse(&text[*start..ends.1]).unwrap_or_default();
                 }
                 _ => self.fill_string(string),
             },
@@ -230,6 +232,16 @@ mod tests {
         let mut value = serde_json::from_str(&hollow.skeleton).unwrap();
         hollow.fill(&text, &mut value);
         assert_eq!(value, serde_json::from_str::<Value>(&text).unwrap());
+    }
+
+    #[test]
+    fn structured_content_is_put_back_at_any_depth_that_we_parse() {
+        let deep = format!("{}{}1{}", "[".repeat(140), "1,".repeat(5000), "]".repeat(140));
+        let text = format!(r#"{{"structuredContent":{deep}}}"#);
+        let hollow = Hollow::of(&text).unwrap();
+        let mut value = parse(&hollow.skeleton).unwrap();
+        hollow.fill(&text, &mut value);
+        assert_eq!(value.to_string(), text);
     }
 
     #[test]
