@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+/// The SHA-256 of `data`, in hexadecimal.
 pub fn sha256(data: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(data))
 }

@@ -32,6 +32,7 @@ pub use capabilities::escape::visible;
 pub use capabilities::holders::Holder;
 pub use capabilities::process::feed;
 pub use capabilities::sandbox::{Decided, FolderUse};
+pub use digest::sha256;
 pub use embedder::{Event, Question};
 pub use error::Error;
 pub use holder::hold;

@@ -179,7 +179,7 @@ impl Session {
 
     /// Adds a server for this run. `target` tells its pins from those of another by the same name.
     async fn supply(&mut self, name: &str, target: &str, entry: &Value) -> Result<(), Failure> {
-        let source = format!("the command line ({:.8})", hex::encode(<sha2::Sha256 as sha2::Digest>::digest(target)));
+        let source = format!("the command line ({:.8})", pi_mcp::sha256(target));
         self.context.supplied =
             vec![Supplied { name: name.to_owned(), source, entry_json: entry.to_string(), is_for_project: true }];
         self.configure().await?;

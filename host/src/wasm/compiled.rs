@@ -17,7 +17,7 @@ fn compiled_name(component: &Path) -> anyhow::Result<String> {
     Ok(format!("bridge-{hash:.16}.cwasm"))
 }
 
-/// To hash the component takes longer than all the rest of a start, so its name is kept while its file is unchanged.
+/// To hash the component would add a fifth or more to a start, so its name is kept while its file is unchanged.
 fn remembered_name(component: &Path, private_folder: &Path) -> anyhow::Result<String> {
     let times = |it: fs::Metadata| (it.len(), it.modified().ok(), it.created().ok());
     let stamp = format!("{component:?} {:?} ", fs::metadata(component).ok().map(times));
