@@ -11,7 +11,7 @@ pub fn standard() -> std::io::Result<(tokio::io::Stdin, tokio::io::Stdout)> {
 #[cfg(unix)]
 mod unix {
     use std::fs::File;
-    use std::io::{self, IoSlice, Write};
+    use std::io::{self, Write};
     use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
     use std::os::unix::net::UnixStream;
     use std::pin::Pin;
@@ -38,21 +38,13 @@ mod unix {
     }
 
     impl AsyncWrite for Sink {
-        fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-            self.poll_write_vectored(context, &[IoSlice::new(bytes)])
-        }
-
-        fn poll_write_vectored(
-            mut self: Pin<&mut Self>,
-            context: &mut Context,
-            slices: &[IoSlice],
-        ) -> Poll<io::Result<usize>> {
+        fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
             loop {
                 if let Some(watch) = &self.watch {
                     ready!(watch.poll_write_ready(context))?;
                 }
                 self.watch = None;
-                match self.file.write_vectored(slices) {
+                match self.file.write(bytes) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                         self.watch = Some(Sender::from_file_unchecked(self.file.try_clone()?)?);
                     }

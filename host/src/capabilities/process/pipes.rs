@@ -1,10 +1,10 @@
 //! Moves bytes to and from a process.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::process::ChildStdout;
 use tokio::sync::mpsc;
 
@@ -13,26 +13,20 @@ use crate::capabilities::input::Input;
 use crate::wit::process::ProcessEvent;
 
 const READ_BYTES: RangeInclusive<usize> = 16 << 10..=1 << 20;
+const BATCH_BYTES: usize = 16 << 10;
 
-/// Writes what is queued until the queue closes or a write fails. Messages that wait together go out in
-/// one write.
+/// Writes what is queued until the queue closes or a write fails. Short messages that wait together go out in
+/// one write, and a long one is not copied.
 pub async fn feed<T: AsRef<[u8]>>(
     mut queue: mpsc::UnboundedReceiver<T>,
-    mut sink: impl AsyncWrite + Unpin,
+    sink: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let mut batch = Vec::new();
-    while queue.recv_many(&mut batch, 256).await > 0 {
-        let mut slices: Vec<IoSlice> = batch.iter().map(|bytes| IoSlice::new(bytes.as_ref())).collect();
-        let mut unwritten = &mut slices[..];
-        IoSlice::advance_slices(&mut unwritten, 0);
-        while !unwritten.is_empty() {
-            match sink.write_vectored(unwritten).await? {
-                0 => return Err(io::ErrorKind::WriteZero.into()),
-                written => IoSlice::advance_slices(&mut unwritten, written),
-            }
+    let mut sink = BufWriter::with_capacity(BATCH_BYTES, sink);
+    while let Some(bytes) = queue.recv().await {
+        sink.write_all(bytes.as_ref()).await?;
+        if queue.is_empty() {
+            sink.flush().await?;
         }
-        sink.flush().await?;
-        batch.clear();
     }
     Ok(())
 }
