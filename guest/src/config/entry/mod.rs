@@ -207,6 +207,7 @@ impl<'a> Reader<'a> {
             true => untrusted::guard(self.machine, &mut program),
             false => Influence::default(),
         };
+        package::allow_scripts(self.machine, &mut program);
         if !influence.unavoidable.is_empty() {
             let files = influence.unavoidable.join(", ");
             expander

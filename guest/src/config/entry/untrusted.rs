@@ -5,7 +5,7 @@
 
 use super::command_line::{has_script_ending, program_name};
 use super::launchers::{self, Launcher};
-use super::package::NPX_FOLDER;
+use super::package::npx_folder;
 use crate::config::machine::Machine;
 use crate::wit::grants::{Program, Value};
 
@@ -116,19 +116,16 @@ fn avert(machine: &Machine, program: &mut Program, words: &[String], at: usize, 
     if !is_npx || !is_first || machine.is_windows() || package.is_none_or(|package| package.starts_with('.')) {
         return false;
     }
-    let folder = machine.in_pi(NPX_FOLDER);
+    let folder = npx_folder(machine);
     // npx also looks in the folders above its own.
     if machine.is_in_project(&folder) {
         return false;
     }
     let shell = format!("{folder}/shell");
-    let cwd = std::mem::replace(&mut program.cwd, folder.clone());
+    let cwd = std::mem::replace(&mut program.cwd, folder);
     set(program, "PI_MCP_CWD", cwd);
     set(program, "npm_config_script_shell", shell.clone());
     program.launch_script = Some((shell, NPX_SHELL.to_owned()));
-    if let Some(sandbox) = &mut program.sandbox {
-        sandbox.code.push(folder);
-    }
     true
 }
 

@@ -3,7 +3,7 @@
 mod npx;
 mod uvx;
 
-pub use self::npx::FOLDER as NPX_FOLDER;
+pub use self::npx::folder as npx_folder;
 use super::command_line::program_name;
 use crate::config::machine::Machine;
 use crate::wit::grants::Program;
@@ -14,11 +14,17 @@ pub fn note(machine: &Machine, program: &mut Program) {
         // Each is asked through a POSIX shell.
         _ if machine.is_windows() => None,
         "npx" => npx::package(machine, program),
-        "uvx" => uvx::package(program),
+        "uvx" => uvx::package(machine, program),
         _ => None,
     };
-    let has_script = program.package.as_ref().is_some_and(|package| package.lookup_script.is_some());
-    if let Some(sandbox) = program.sandbox.as_mut().filter(|_| has_script) {
-        sandbox.code.push(machine.in_pi(NPX_FOLDER));
+}
+
+/// Lets the sandbox run the shells that npx is given, if there are any.
+pub fn allow_scripts(machine: &Machine, program: &mut Program) {
+    let looks_up = program.package.as_ref().is_some_and(|package| package.lookup_script.is_some());
+    if let Some(sandbox) = &mut program.sandbox
+        && (looks_up || program.launch_script.is_some())
+    {
+        sandbox.code.push(npx_folder(machine));
     }
 }

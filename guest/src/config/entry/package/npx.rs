@@ -4,10 +4,16 @@ use crate::config::machine::Machine;
 use crate::wit::grants::{Package, Program};
 
 /// In our own folder.
-pub const FOLDER: &str = "mcp-npx";
+const FOLDER: &str = "mcp-npx";
 const LOOKUP_SCRIPT: &str = include_str!("npx-lookup.sh");
 /// These change neither what runs nor how. With any other flag, npx itself starts the server.
 const HARMLESS_FLAGS: [&str; 6] = ["-y", "--yes", "-q", "--quiet", "--silent", "--"];
+const PROJECT_FILES: [&str; 4] = [".npmrc", "package.json", "node_modules/.bin", "node_modules/.package-lock.json"];
+
+/// Where the shells that npx is given are kept.
+pub fn folder(machine: &Machine) -> String {
+    machine.in_pi(FOLDER)
+}
 
 pub fn package(machine: &Machine, program: &Program) -> Option<Package> {
     let (specs, command_at) = read(&program.args)?;
@@ -20,7 +26,9 @@ pub fn package(machine: &Machine, program: &Program) -> Option<Package> {
         lookup_args: with("--yes"),
         // npx updates a package in place. This way it fails instead, if another version is due.
         check_args: (!specs.iter().all(|spec| is_pinned(spec))).then(|| with("--yes=false")),
-        lookup_script: Some((format!("{}/lookup", machine.in_pi(FOLDER)), LOOKUP_SCRIPT.to_owned())),
+        lookup_script: Some((format!("{}/lookup", folder(machine)), LOOKUP_SCRIPT.to_owned())),
+        variables: vec![("INIT_CWD".into(), program.cwd.clone())],
+        deciding_files: PROJECT_FILES.map(str::to_owned).into_iter().chain([machine.in_home(".npmrc")]).collect(),
         first_argument: command_at as u32 + 1,
         cwd: program.cwd.clone(),
     })

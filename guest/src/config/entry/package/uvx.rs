@@ -1,5 +1,6 @@
 //! The command lines of `uvx` that the host can stand in for.
 
+use crate::config::machine::Machine;
 use crate::wit::grants::{Package, Program};
 
 /// Run in the package's environment, with the command's name as `$0`.
@@ -8,7 +9,7 @@ const LOOKUP: &str = r#"program=$(command -v "$0") && printf '\0%s' "$program" "
 const OPTIONS: [&str; 4] = ["--from", "--with", "--python", "-p"];
 const HARMLESS_FLAGS: [&str; 2] = ["-q", "--quiet"];
 
-pub fn package(program: &Program) -> Option<Package> {
+pub fn package(machine: &Machine, program: &Program) -> Option<Package> {
     let (lookup_args, command_at) = read(&program.args)?;
     Some(Package {
         launcher_file: "uvx".into(),
@@ -16,9 +17,23 @@ pub fn package(program: &Program) -> Option<Package> {
         check_args: Some(lookup_args.clone()),
         lookup_args,
         lookup_script: None,
+        variables: Vec::new(),
+        deciding_files: deciding_files(machine),
         first_argument: command_at as u32 + 1,
         cwd: program.cwd.clone(),
     })
+}
+
+/// uvx reads no project's settings, and prefers a tool that is installed.
+fn deciding_files(machine: &Machine) -> Vec<String> {
+    let in_xdg = |variable, usual: &str, path: &str| {
+        machine.in_variable(variable, path).unwrap_or_else(|| machine.in_home(&format!("{usual}/{path}")))
+    };
+    vec![
+        in_xdg("XDG_CONFIG_HOME", ".config", "uv/uv.toml"),
+        in_xdg("XDG_CONFIG_HOME", ".config", "uv/.python-version"),
+        in_xdg("XDG_DATA_HOME", ".local/share", "uv/tools"),
+    ]
 }
 
 /// The arguments that run the lookup in place of the command, and the position of that command.

@@ -44,7 +44,7 @@ impl Found {
         variables.retain(|(name, _)| name != SHELL_VARIABLE && name != CWD_VARIABLE);
         variables.extend(self.variables.iter().cloned());
         variables.push(("PWD".into(), package.cwd.clone()));
-        variables.extend(package.lookup_script.as_ref().map(|_| ("INIT_CWD".into(), package.cwd.clone())));
+        variables.extend(package.variables.iter().cloned());
         let args = written.args.iter().skip(package.first_argument as usize).cloned().collect();
         Launch { executable: self.program.clone(), args, cwd: package.cwd.clone().into(), variables }
     }

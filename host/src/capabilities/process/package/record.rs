@@ -1,5 +1,6 @@
 //! What a launcher last said, in a file that is named after all that could change its answer on this machine.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -20,9 +21,6 @@ pub const FOLDER: &str = "mcp-packages";
 pub const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Short runs end before their check. For this long they go on using the answer all the same.
 const UNCHECKED_MS: u64 = 10 * 60_000;
-/// In the working folder and those above it.
-const DECIDING_FILES: [&str; 4] = [".npmrc", "package.json", "node_modules/.bin", "node_modules/.package-lock.json"];
-const DECIDING_USER_FILES: [&str; 3] = [".npmrc", ".config/uv/uv.toml", ".local/share/uv/tools"];
 
 pub struct Record(PathBuf);
 
@@ -44,11 +42,10 @@ impl Record {
         let mut inherited: Vec<_> = inherited.collect();
         inherited.sort();
         let own: Vec<_> = launch.variables.iter().filter(|(name, _)| decides(name)).collect();
-        let in_folders = launch.cwd.ancestors().flat_map(|folder| DECIDING_FILES.map(|name| folder.join(name)));
-        let deciding = in_folders
-            .chain(DECIDING_USER_FILES.map(|name| Path::new(&launcher.folders.home).join(name)))
-            .chain([launch.executable.clone()]);
-        let times: Vec<_> = deciding.map(|path| fs::metadata(path).and_then(|it| it.modified()).ok()).collect();
+        let in_folder = |folder| package.deciding_files.iter().map(move |name| Path::join(folder, name));
+        let mut deciding: BTreeSet<PathBuf> = launch.cwd.ancestors().flat_map(in_folder).collect();
+        deciding.insert(launch.executable.clone());
+        let times: Vec<_> = deciding.iter().map(|path| fs::metadata(path).and_then(|it| it.modified()).ok()).collect();
         let command = (&launcher.diagnostics.server, &launch.executable, &package.lookup_args, &launch.cwd);
         let name = sha256(format!("{command:?} {inherited:?} {own:?} {times:?}"));
         Self(Path::new(&launcher.folders.pi).join(FOLDER).join(format!("{name}.json")))
