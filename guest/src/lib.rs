@@ -15,6 +15,7 @@ mod heap;
 mod holder;
 mod json;
 mod listing;
+mod patience;
 mod refusal;
 mod revisions;
 mod schema;

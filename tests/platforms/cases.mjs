@@ -106,8 +106,6 @@ test("a remote server answers over HTTP, in JSON and in events", async (t) => {
 
 test("the example component keeps its notes", async (t) => {
   t.configure({ notes: { command: path(NOTES), startupTimeout: 500 } });
-  // In an emulator it compiles for longer than a call waits for a list of tools.
-  await t.output("doctor");
   await t.output("call", "notes.remember", "title=Tea", "text=Sencha");
   holds(await t.output("call", "notes.recall"), "# Tea\nSencha");
 });

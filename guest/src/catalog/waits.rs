@@ -4,13 +4,12 @@ use super::selection;
 use super::server::Server;
 use super::servers::{self, Servers};
 use super::state::Fetch;
+use crate::patience::CONNECT_WAIT_MS;
 use crate::wit::catalog::{Need, Scope};
 use crate::wit::servers::{Dialect, Policy};
 
 /// pi's own wait for the servers of its files.
 const PI_FIRST_PROMPT_MS: u64 = 10_000;
-/// For one named server: as long as a call waits.
-const NAMED_WAIT_MS: u64 = 30_000;
 /// When all are asked, one that has taken this long is answered without.
 const STRAGGLER_MS: u64 = 10_000;
 /// A listing this recent is not asked for again when a name is missing from it.
@@ -87,7 +86,8 @@ impl Context<'_> {
         let mut deadlines = Vec::new();
         for server in self.servers.iter_mut().filter(|server| is_chosen(server)) {
             ask(server);
-            deadlines.push((server.name().to_owned(), self.now + NAMED_WAIT_MS));
+            let wait_ms = server.profile().slow_start_ms.unwrap_or(CONNECT_WAIT_MS);
+            deadlines.push((server.name().to_owned(), self.now + u64::from(wait_ms)));
         }
         deadlines
     }

@@ -188,3 +188,15 @@ fn a_description_has_the_real_name_where_the_declared_one_has_lost_it() {
     let described: Vec<&str> = rig.declared().iter().map(|name| &*rig.tools[*name].description).collect();
     assert_eq!(described, ["[untrusted] s.获取天气: v2", "[untrusted] v1"]);
 }
+
+#[test]
+fn a_named_server_is_waited_for_as_long_as_its_entry_allows_its_start() {
+    for (slow_start_ms, wait_ms) in [(None, 30_000), (Some(90_000), 90_000)] {
+        let mut rig = Rig::new(vec![Profile { slow_start_ms, ..profile("s", Exposure::OnDemand) }]);
+        rig.need(Need::Selector("s.add".into()));
+        rig.wait(wait_ms - 1);
+        assert!(!rig.is_ready);
+        rig.wait(1);
+        assert!(rig.is_ready);
+    }
+}

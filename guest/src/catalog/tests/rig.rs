@@ -78,6 +78,7 @@ pub fn profile(name: &str, exposure: Exposure) -> Profile {
         start: Start::ByExposure,
         keep_alive: false,
         has_timeout: false,
+        slow_start_ms: None,
         pin: false,
         sandbox: None,
         can_sign_in: false,

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::config::keys::{Keys, table};
+use crate::patience::CONNECT_WAIT_MS;
 use crate::wit::servers::{Dialect, Start};
 
 const SECOND_MS: f64 = 1000.0;
@@ -15,6 +16,8 @@ pub struct Timeouts {
     /// The entry gives `call_ms`, so no policy replaces it.
     pub is_stated: bool,
     pub startup_ms: u32,
+    /// `startup_ms`, if the entry gives it and it is longer than a request usually waits.
+    pub slow_start_ms: Option<u32>,
 }
 
 pub fn timeouts(keys: &Keys) -> Result<Timeouts, String> {
@@ -27,10 +30,12 @@ pub fn timeouts(keys: &Keys) -> Result<Timeouts, String> {
     let call = keys.duration(table::TOOL_TIMEOUT, SECOND_MS)?.or(by_step.duration(table::EXECUTION_MS, 1.0)?);
     let opencodes_startup = by_step.duration(table::STARTUP_MS, 1.0)?.max(by_step.duration(table::CATALOG_MS, 1.0)?);
     let startup = keys.duration(table::STARTUP_TIMEOUT, SECOND_MS)?.or(keys.duration(table::STARTUP_TIMEOUT_MS, 1.0)?);
+    let startup = startup.or(opencodes_startup);
     Ok(Timeouts {
         call_ms: call.or(any_request).unwrap_or(DEFAULT_TIMEOUT_MS),
         is_stated: call.or(any_request).is_some(),
-        startup_ms: startup.or(opencodes_startup).or(any_request).unwrap_or(DEFAULT_TIMEOUT_MS),
+        startup_ms: startup.or(any_request).unwrap_or(DEFAULT_TIMEOUT_MS),
+        slow_start_ms: startup.filter(|ms| *ms > CONNECT_WAIT_MS),
     })
 }
 

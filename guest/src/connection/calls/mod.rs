@@ -16,15 +16,11 @@ use self::call::Call;
 use super::content;
 use super::failure::Failure;
 use super::supervisor::Supervisor;
+use crate::patience::CONNECT_WAIT_MS;
 use crate::wit::connection::{Operation, Outcome, RelaySubject, Request};
 
-/// How long a call waits for a server that is connecting.
-const CONNECT_WAIT_MS: u64 = 30_000;
-/// A call with a short timeout of its own waits less, but long enough for a server to start.
-const MIN_CONNECT_WAIT_MS: u64 = 5000;
-
-/// A call waits as long as the entry allows for the start, if that is more than this.
-const USUAL_STARTUP_MS: u64 = 60_000;
+/// A call with a short timeout of its own waits less for its server, but long enough for one to start.
+const MIN_CONNECT_WAIT_MS: u32 = 5000;
 
 pub async fn perform(
     supervisor: &Rc<Supervisor>,
@@ -37,12 +33,8 @@ pub async fn perform(
     let has_own_timeout = request.timeout_ms.is_some();
     let given_ms = request.timeout_ms.or(policy_timeout_ms);
     let timeout_ms = u64::from(given_ms.unwrap_or(settings.timeout_ms));
-    let startup_ms = u64::from(settings.startup_timeout_ms);
-    let after_ms = match given_ms {
-        _ if startup_ms > timeout_ms.max(USUAL_STARTUP_MS) => startup_ms,
-        Some(ms) => u64::from(ms).clamp(MIN_CONNECT_WAIT_MS, CONNECT_WAIT_MS),
-        None => CONNECT_WAIT_MS,
-    };
+    let usual_wait_ms = given_ms.map_or(CONNECT_WAIT_MS, |ms| ms.clamp(MIN_CONNECT_WAIT_MS, CONNECT_WAIT_MS));
+    let after_ms = u64::from(settings.slow_start_ms.unwrap_or(usual_wait_ms));
     let relay = if let Operation::Relay(relay) = &request.operation { Some(relay) } else { None };
     let mut stale = None;
     let (failure, was_sent) = loop {

@@ -13,6 +13,7 @@ fn settings(transport: Transport) -> Settings {
         era: Era::Any,
         timeout_ms: 60_000,
         startup_timeout_ms: 60_000,
+        slow_start_ms: None,
         prefers_tasks: true,
         idle_ms: None,
         is_pinned: false,
