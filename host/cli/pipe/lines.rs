@@ -3,22 +3,24 @@
 
 use pi_mcp::Content;
 use pi_mcp::wit::connection::{Operation, Request};
+use serde::de::Error;
 
 use super::messages::{FromHost, ToHost};
 use super::requests::{Order, Reply};
 
-pub fn read(mut line: Vec<u8>) -> Result<ToHost, (Vec<u8>, serde_json::Error)> {
-    let tab = memchr::memchr(b'\t', &line);
-    let mut message = match serde_json::from_slice(&line[..tab.unwrap_or(line.len())]) {
+pub fn read(line: Vec<u8>) -> Result<ToHost, (Vec<u8>, serde_json::Error)> {
+    let mut line = String::from_utf8(line).map_err(|error| (error.into_bytes(), Error::custom("it is not UTF-8")))?;
+    let tab = line.find('\t');
+    let mut message = match serde_json::from_str(&line[..tab.unwrap_or(line.len())]) {
         Ok(message) => message,
-        Err(error) => return Err((line, error)),
+        Err(error) => return Err((line.into_bytes(), error)),
     };
     if let ToHost::Request(_, Order::Call((_, Request { operation: Operation::CallTool(call), .. }))) = &mut message
         && let Some(tab) = tab
     {
         line.truncate(line.trim_ascii_end().len());
         line.drain(..=tab);
-        call.arguments_json = String::from_utf8_lossy_owned(line);
+        call.arguments_json = line;
     }
     Ok(message)
 }

@@ -33,7 +33,7 @@ async fn send(call: &Call<'_>, tool: &ToolCall) -> Result<Outcome, Failure> {
     let (arguments, mirrored) =
         session.plan(&tool.tool).ok_or_else(withdrawn)?.prepare(tool).map_err(Failure::Arguments)?;
     let continuation = call.relay.map_or("", |relay| &relay.continuation_json);
-    let members = format!("\"name\":{},\"arguments\":{arguments}{continuation}", json::quote(&tool.tool));
+    let members = ["\"name\":", &json::quote(&tool.tool), ",\"arguments\":", &arguments, continuation].concat();
     let mut spec = call.spec("tools/call", &tool.tool, &members);
     spec.headers.extend(mirrored);
     let result = match tasks::call_tool(call, &tool.tool, spec).await {
