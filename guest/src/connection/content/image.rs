@@ -1,57 +1,70 @@
 //! Tells a whole image of a type that every provider takes. Any other would fail each later request of the session.
 
-/// The MIME type, if the bytes are a PNG, JPEG, GIF or WebP that reaches its end.
-pub fn mime_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', _, _, _, _, chunks @ ..] => png_end(chunks).map(|()| "image/png"),
-        [0xff, 0xd8, segments @ ..] => jpeg_end(segments).map(|()| "image/jpeg"),
-        [b'G', b'I', b'F', b'8', _, _, screen @ ..] => gif_end(screen).map(|()| "image/gif"),
-        [b'R', b'I', b'F', b'F', a, b, c, d, form @ ..] if form.starts_with(b"WEBP") => {
-            (u32::from_le_bytes([*a, *b, *c, *d]) as usize <= form.len()).then_some("image/webp")
+use super::encoded::Encoded;
+
+/// Most JPEGs end with their end marker. Few have more than this after it.
+const JPEG_TAIL_BYTES: usize = 4096;
+
+/// The MIME type, if it is a PNG, JPEG, GIF or WebP that reaches its end.
+pub fn mime_type(image: &Encoded) -> Option<&'static str> {
+    match image.read::<12>(0)? {
+        [0x89, b'P', b'N', b'G', ..] => png_end(image).map(|()| "image/png"),
+        [0xff, 0xd8, ..] => jpeg_end(image).map(|()| "image/jpeg"),
+        [b'G', b'I', b'F', b'8', .., flags, _] => gif_end(image, flags).map(|()| "image/gif"),
+        [b'R', b'I', b'F', b'F', a, b, c, d, b'W', b'E', b'B', b'P'] => {
+            (u32::from_le_bytes([a, b, c, d]) as usize <= image.decoded_len() - 8).then_some("image/webp")
         }
         _ => None,
     }
 }
 
-fn png_end(mut chunks: &[u8]) -> Option<()> {
-    const CRC_BYTES: usize = 4;
+fn png_end(image: &Encoded) -> Option<()> {
+    const SIGNATURE_BYTES: usize = 8;
+    /// A chunk's length, kind and CRC.
+    const FRAME_BYTES: usize = 12;
+    let mut at = SIGNATURE_BYTES;
     loop {
-        let (length, rest) = chunks.split_first_chunk::<4>()?;
-        let (kind, rest) = rest.split_first_chunk::<4>()?;
-        chunks = rest.get(u32::from_be_bytes(*length) as usize..)?.get(CRC_BYTES..)?;
-        if kind == b"IEND" {
-            return Some(());
+        let [a, b, c, d, kind @ ..] = image.read::<8>(at)?;
+        at = (at + FRAME_BYTES).checked_add(u32::from_be_bytes([a, b, c, d]) as usize)?;
+        if kind == *b"IEND" {
+            return (at <= image.decoded_len()).then_some(());
         }
     }
 }
 
 /// The end marker is looked for after the start of the scan, because a thumbnail before it has one of its own.
-fn jpeg_end(mut segments: &[u8]) -> Option<()> {
-    loop {
-        segments = match segments {
-            [0xff, 0xda, scan @ ..] => return memchr::memmem::rfind(scan, b"\xff\xd9").map(drop),
-            [0xff, 0xff, ..] => &segments[1..],
-            [0xff, _, high, low, ..] => segments.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..)?,
+fn jpeg_end(image: &Encoded) -> Option<()> {
+    let mut at = 2;
+    let scan = loop {
+        at += match image.read::<4>(at)? {
+            [0xff, 0xda, ..] => break at + 2,
+            [0xff, 0xff, ..] => 1,
+            [0xff, _, high, low] => 2 + usize::from(u16::from_be_bytes([high, low])),
             _ => return None,
         };
-    }
+    };
+    let end = image.decoded_len();
+    let marker_after = |start| memchr::memmem::rfind(&image.decode_range(start, end)?, b"\xff\xd9").map(drop);
+    marker_after(scan.max(end.saturating_sub(JPEG_TAIL_BYTES))).or_else(|| marker_after(scan))
 }
 
-fn gif_end(screen: &[u8]) -> Option<()> {
+fn gif_end(image: &Encoded, screen_flags: u8) -> Option<()> {
+    const HEADER_BYTES: usize = 13;
+    let byte = |at: usize| image.read(at).map(|[byte]| byte);
     let palette_bytes = |flags: u8| if flags & 0x80 == 0 { 0 } else { 6 << (flags & 7) };
-    let mut blocks = screen.get(7 + palette_bytes(*screen.get(4)?)..)?;
+    let mut at = HEADER_BYTES + palette_bytes(screen_flags);
     loop {
         // An extension has a label before its data. An image has a descriptor, a palette and a code size.
-        let mut data = match blocks.first()? {
+        at += match byte(at)? {
             b';' => return Some(()),
-            b'!' => blocks.get(2..)?,
-            b',' => blocks.get(11 + palette_bytes(*blocks.get(9)?)..)?,
+            b'!' => 2,
+            b',' => 11 + palette_bytes(byte(at + 9)?),
             _ => return None,
         };
-        while let length @ 1.. = *data.first()? {
-            data = data.get(1 + usize::from(length)..)?;
+        while let length @ 1.. = byte(at)? {
+            at += 1 + usize::from(length);
         }
-        blocks = &data[1..];
+        at += 1;
     }
 }
 
@@ -75,10 +88,16 @@ mod tests {
             ("image/webp", b"RIFF\x10\0\0\0WEBPVP8L\x04\0\0\0data"),
         ];
         for (kind, bytes) in images {
-            assert_eq!(mime_type(bytes), Some(kind));
+            assert_eq!(mime_type(&Encoded::of(bytes)), Some(kind));
             for length in 0..bytes.len() {
-                assert_eq!(mime_type(&bytes[..length]), None, "{kind} cut at {length}");
+                assert_eq!(mime_type(&Encoded::of(&bytes[..length])), None, "{kind} cut at {length}");
             }
         }
+    }
+
+    #[test]
+    fn a_jpeg_may_have_much_after_its_end() {
+        let with_video = [&b"\xff\xd8\xff\xda\0\x02scan\xff\xd9"[..], &[0; 2 * JPEG_TAIL_BYTES]].concat();
+        assert_eq!(mime_type(&Encoded::of(&with_video)), Some("image/jpeg"));
     }
 }

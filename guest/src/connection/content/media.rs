@@ -1,9 +1,9 @@
 //! Decides what encoded binary content is, from its bytes and not from its label.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use super::encoded::Encoded;
 use super::image;
 use crate::text;
 use crate::wit::connection::{Attachment, Block, Image};
@@ -24,24 +24,21 @@ pub enum Media {
 }
 
 /// `what` names the content for the model, such as `Audio` or a resource's URI.
-pub fn decode(encoded: String, mime_type: &str, what: &str, images_wanted: bool) -> Media {
-    let (bytes, canonical) = match STANDARD.decode(&encoded) {
-        Ok(bytes) => (bytes, true),
-        Err(_) => match LENIENT.decode(tidy(&encoded)) {
-            Ok(bytes) => (bytes, false),
-            Err(_) => {
-                return attachment(
-                    &format!("{what} ({mime_type}), whose data is not valid base64,"),
-                    "txt",
-                    encoded.into(),
-                );
-            }
-        },
+pub fn decode(data: String, mime_type: &str, what: &str, images_wanted: bool) -> Media {
+    let tidied = |data: String| LENIENT.decode(tidy(&data)).map(|bytes| Encoded::of(&bytes)).map_err(|_| data);
+    let encoded = match Encoded::check(data).or_else(tidied) {
+        Ok(encoded) => encoded,
+        Err(data) => {
+            return attachment(&format!("{what} ({mime_type}), whose data is not valid base64,"), "txt", data.into());
+        }
     };
-    if let Some(mime_type) = image::mime_type(&bytes).filter(|_| images_wanted && bytes.len() <= MAX_IMAGE_BYTES) {
-        let base64 = if canonical { encoded } else { STANDARD.encode(&bytes) };
-        return Media::Block(Block::Image(Image { mime_type: mime_type.into(), base64 }));
+    if images_wanted
+        && encoded.decoded_len() <= MAX_IMAGE_BYTES
+        && let Some(mime_type) = image::mime_type(&encoded)
+    {
+        return Media::Block(Block::Image(Image { mime_type: mime_type.into(), base64: encoded.into_text() }));
     }
+    let bytes = encoded.decode();
     if is_textual(mime_type)
         && !bytes.contains(&0)
         && let Ok(text) = std::str::from_utf8(&bytes)

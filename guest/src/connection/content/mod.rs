@@ -1,5 +1,6 @@
 //! Turns a result into what the model is shown: all of it, and nothing twice.
 
+mod encoded;
 mod image;
 mod media;
 
