@@ -22,7 +22,7 @@ mod unsupported;
 pub use arbiter::{Arbiter, Permission, Reach, Refusal};
 pub use hosts::Host;
 #[cfg(target_os = "linux")]
-pub use linux::{Confinement, command, support};
+pub use linux::{Confinement, command, open_real_folder, support};
 #[cfg(target_os = "macos")]
 pub use macos::{Confinement, command, support};
 pub use rules::{Access, Barrier, Grant, Launcher, Rules, is_within};

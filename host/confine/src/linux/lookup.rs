@@ -108,6 +108,11 @@ pub fn open_parent(path: &Path) -> Result<(OwnedFd, &OsStr), Errno> {
     Ok((open(parent, OFlags::PATH | OFlags::DIRECTORY, Mode::empty())?, name))
 }
 
+/// Opens a folder in one system call. `None` if there is a link on its way, or for any other failure.
+pub fn open_real_folder(path: &Path) -> Option<std::fs::File> {
+    open(path, OFlags::PATH | OFlags::DIRECTORY, Mode::empty()).ok().map(Into::into)
+}
+
 /// A path to one of our own descriptors, for the calls that take none.
 pub fn path_to(file: &OwnedFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()

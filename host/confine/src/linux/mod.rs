@@ -26,6 +26,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use self::broker::State;
+pub use self::lookup::open_real_folder;
 pub use self::probe::support;
 use self::ruleset::Ruleset;
 use self::spares::Spares;

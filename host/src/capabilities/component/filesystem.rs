@@ -16,6 +16,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 use wasmtime_wasi::{FsPerms, OpenMode};
 
+use super::file_reader::FileReader;
 use super::paths::{Entry, Paths};
 
 type Fd = Resource<Descriptor>;
@@ -233,7 +234,9 @@ impl HostDescriptor for Filesystem<'_> {
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
-        self.wasi().read_via_stream(fd, offset)
+        let stream = self.wasi().read_via_stream(fd, offset)?;
+        let reader: DynInputStream = Box::new(FileReader(self.table.delete(stream)?));
+        Ok(self.table.push(reader)?)
     }
 
     fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {

@@ -5,6 +5,7 @@
 
 mod command;
 mod exports;
+mod file_reader;
 mod filesystem;
 mod handler;
 mod memory;

@@ -28,6 +28,20 @@ pub struct Entry {
     pub name: String,
 }
 
+#[cfg(target_os = "linux")]
+impl Entry {
+    /// Most paths are real as they are written, which Linux tells without a look at each name. `None` for any other.
+    fn of_real(written: &Path, follows_last: bool) -> Option<Self> {
+        let path: PathBuf = written.components().collect();
+        if path.components().any(|part| part == Component::ParentDir) || (follows_last && path.is_symlink()) {
+            return None;
+        }
+        let name = path.file_name()?.to_str()?.to_owned();
+        let folder = confine::open_real_folder(path.parent()?)?;
+        Some(Self { path, folder, name })
+    }
+}
+
 impl Paths {
     pub fn new(enclosure: Arc<Enclosure>, cwd: &Path) -> Self {
         Self { enclosure, cwd: Resolver::default().real(cwd), opened: HashMap::new() }
@@ -40,6 +54,10 @@ impl Paths {
             return Err(ErrorCode::Access);
         }
         let path = self.opened.get(&base).map_or_else(|| self.below_root(written), |folder| folder.join(written));
+        #[cfg(target_os = "linux")]
+        if let Some(entry) = Entry::of_real(&path, follows_last) {
+            return Ok(entry);
+        }
         let path = Resolver::default().resolve_up_to(&path, follows_last).ok_or(ErrorCode::Loop)?.path;
         let name = path.file_name().map_or(Some("."), |name| name.to_str()).ok_or(ErrorCode::IllegalByteSequence)?;
         let folder = open_without_links(path.parent().unwrap_or(&path))?;
