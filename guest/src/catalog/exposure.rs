@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use crate::wit::servers::{Dialect, Exposure, Policy, Profile, Rule};
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Exposures {
     /// Of the server, with the policy and the defaults applied.
     pub level: Exposure,

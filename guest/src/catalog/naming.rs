@@ -1,7 +1,7 @@
 //! The names that the model calls tools by. Each depends on the config and on one server's own list,
 //! never on which server answered first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::wit::servers::Dialect;
 use crate::{digest, text};
@@ -10,7 +10,7 @@ use crate::{digest, text};
 const MAX_CHARS: usize = 64;
 
 /// How one server's tools and prompts are named.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Namespace {
     pub name: String,
     server: String,
@@ -70,6 +70,17 @@ impl Namespace {
 
     fn is_foreign(&self, name: &str) -> bool {
         self.longer.iter().any(|prefix| identifier(name).starts_with(prefix))
+    }
+
+    /// A name for each tool of a list. Tools that would share a plain one all get a hash.
+    pub fn names<'a>(&self, tools: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
+        let plain: Vec<_> = tools.clone().map(|tool| self.plain(tool)).collect();
+        let mut seen = BTreeSet::new();
+        let shared: BTreeSet<&String> = plain.iter().flatten().filter(|name| !seen.insert(*name)).collect();
+        let name = |(tool, plain): (&str, &Option<String>)| {
+            plain.clone().filter(|name| !shared.contains(name)).unwrap_or_else(|| self.hashed(tool))
+        };
+        tools.zip(&plain).map(name).collect()
     }
 
     /// The name without a hash, or `None` if it is too long, another server's, or odd for the dialect.

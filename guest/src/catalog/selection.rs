@@ -40,18 +40,23 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// Those spelt exactly so, or else those that differ in case and punctuation.
     fn fitting(&self, scope: &[(&'a Server, &'a str)]) -> Vec<VisibleTool<'a>> {
+        let exactly = |&(server, part): &(&'a Server, &str)| {
+            server.visible_tools_where(self.excluded, |tool, name| tool.name == part || name == self.text)
+        };
+        let loosely = |&(server, part): &(&'a Server, &str)| {
+            let wanted = naming::squash(part);
+            server
+                .visible_tools_where(self.excluded, |tool, _| !part.is_empty() && naming::squash(&tool.name) == wanted)
+        };
+        let names_a_tool = |(server, part): &(&Server, &str)| server.tools().iter().any(|tool| tool.name == *part);
+        let exact: Vec<VisibleTool> = scope.iter().flat_map(exactly).collect();
         // A hidden tool's exact name must not fall through to a visible tool that is spelt much like it.
-        let names_a_tool = scope.iter().any(|(server, part)| server.tools().iter().any(|tool| tool.name == *part));
-        let with_part = |&(server, part): &(&'a Server, &'a str)| {
-            server.visible_tools(self.excluded).into_iter().map(move |found| (found, part))
-        };
-        let exact = |(found, part): &(VisibleTool, &str)| found.tool.name == *part || found.name == self.text;
-        let loose = |(found, part): &(VisibleTool, &str)| {
-            !names_a_tool && !part.is_empty() && naming::squash(&found.tool.name) == naming::squash(part)
-        };
-        let best = spelling::best(scope.iter().flat_map(with_part).collect(), exact, loose);
-        best.into_iter().map(|(found, _)| found).collect()
+        if !exact.is_empty() || scope.iter().any(names_a_tool) {
+            return exact;
+        }
+        scope.iter().flat_map(loosely).collect()
     }
 
     /// The one tool that is meant, or what to try instead.

@@ -1,6 +1,6 @@
 //! One configured server: its entry, its listing, and the review of that against its pins.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
 
 use super::cache;
 use super::exposure::{Exposures, matches_any};
@@ -24,6 +24,8 @@ pub struct Server {
     namespace: Namespace,
     exposures: Exposures,
     listing: Option<Listing>,
+    /// The model's name for each tool of the listing, in its order.
+    tool_names: OnceCell<Vec<String>>,
     /// The cache was cleared, so the listing must be asked for again.
     is_invalidated: bool,
     /// `None` until the listing is reviewed.
@@ -39,7 +41,7 @@ pub struct VisibleTool<'a> {
     pub server: &'a Server,
     pub tool: &'a Tool,
     /// For the model.
-    pub name: String,
+    pub name: &'a str,
     pub exposure: Exposure,
 }
 
@@ -51,6 +53,7 @@ impl Server {
             profile,
             namespace,
             listing: None,
+            tool_names: OnceCell::new(),
             is_invalidated: false,
             changes: None,
             was_awaited: false,
@@ -92,18 +95,26 @@ impl Server {
     pub fn reconfigure(&mut self, profile: Profile, namespace: Namespace, policy: &Policy) {
         // A server that runs on after its script has changed still has the tools that it listed.
         if self.profile.fingerprint != profile.fingerprint && self.state.phase() != Phase::Connected {
-            self.listing = None;
+            self.set_listing(None);
             self.changes = None;
             self.was_awaited = false;
             self.state.forget_listing();
         }
         self.is_dirty |= self.profile != profile || self.namespace != namespace;
+        if self.namespace != namespace {
+            self.tool_names.take();
+        }
         self.profile = profile;
         self.namespace = namespace;
         self.apply_policy(policy);
         if !self.is_usable() {
             self.state = State::default();
         }
+    }
+
+    fn set_listing(&mut self, listing: Option<Listing>) {
+        self.listing = listing;
+        self.tool_names.take();
     }
 
     pub fn apply_policy(&mut self, policy: &Policy) {
@@ -114,7 +125,7 @@ impl Server {
 
     pub fn load_cached(&mut self, storage: &dyn Storage, now: u64) {
         if self.listing.is_none() {
-            self.listing = cache::load(storage, &self.profile, now);
+            self.set_listing(cache::load(storage, &self.profile, now));
             self.is_dirty |= self.listing.is_some();
         }
     }
@@ -146,9 +157,9 @@ impl Server {
                 listing.listed_at = now;
                 Texts::new()
             }
-            slot => {
+            _ => {
                 let (listing, texts) = Listing::of(report, now);
-                *slot = Some(listing);
+                self.set_listing(Some(listing));
                 self.is_dirty = true;
                 texts
             }
@@ -328,15 +339,30 @@ impl Server {
     }
 
     pub fn visible_tools(&self, excluded: &[String]) -> Vec<VisibleTool<'_>> {
+        self.visible_tools_where(excluded, |_, _| true)
+    }
+
+    /// `is_wanted` gets a tool, and the model's name for it.
+    pub fn visible_tools_where(
+        &self,
+        excluded: &[String],
+        is_wanted: impl Fn(&Tool, &str) -> bool,
+    ) -> Vec<VisibleTool<'_>> {
         let tools = self.tools();
-        let plain: Vec<_> = tools.iter().map(|tool| self.namespace.plain(&tool.name)).collect();
-        let mut seen = BTreeSet::new();
-        let shared: BTreeSet<&String> = plain.iter().flatten().filter(|name| !seen.insert(*name)).collect();
-        let named = tools.iter().zip(&plain).map(|(tool, plain)| {
-            let own = plain.clone().filter(|name| !shared.contains(name));
-            let name = own.unwrap_or_else(|| self.namespace.hashed(&tool.name));
-            VisibleTool { server: self, tool, name, exposure: self.exposure_of(&tool.name) }
-        });
-        named.filter(|it| it.exposure != Exposure::Hidden && !matches_any(excluded, &it.name)).collect()
+        let names = self.tool_names.get_or_init(|| self.namespace.names(tools.iter().map(|tool| &*tool.name)));
+        tools
+            .iter()
+            .zip(names)
+            .filter(|(tool, name)| is_wanted(tool, name) && !matches_any(excluded, name))
+            .map(|(tool, name)| VisibleTool { server: self, tool, name, exposure: self.exposure_of(&tool.name) })
+            .filter(|found| found.exposure != Exposure::Hidden)
+            .collect()
+    }
+
+    /// Changes with anything that decides which tools are visible, and what they say.
+    pub fn stamp(&self) -> String {
+        let listing = self.listing.as_ref().map(|listing| (&listing.digest, listing.listed_at));
+        let changed = self.changes.as_ref().filter(|_| self.profile.pin).map(Changes::keys);
+        format!("{:?}", (&self.profile, &self.namespace, &self.exposures, listing, changed))
     }
 }

@@ -27,12 +27,6 @@ pub fn tool_part<'a>(selector: &'a str, server: &str, loosely: bool) -> Option<&
     })
 }
 
-/// The candidates that fit best: those spelt exactly so, or else those that differ in case and punctuation.
-pub fn best<T>(candidates: Vec<T>, exact: impl Fn(&T) -> bool, loose: impl Fn(&T) -> bool) -> Vec<T> {
-    let (exact, others): (Vec<T>, Vec<T>) = candidates.into_iter().partition(exact);
-    if exact.is_empty() { others.into_iter().filter(loose).collect() } else { exact }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,13 +32,13 @@ impl Registrations {
 
     /// The name under which the proxy can call a tool, and whether that is still to be registered.
     pub fn name_for_proxy(&mut self, found: &VisibleTool, excluded: &[String], inactive: &[String]) -> (String, bool) {
-        let is_twin = |other: &VisibleTool| other.name == found.name && other.tool.name != found.tool.name;
-        let name = if found.server.visible_tools(excluded).iter().any(is_twin) {
+        let has_twin = found.server.visible_tools_where(excluded, |_, name| name == found.name).len() > 1;
+        let name = if has_twin {
             naming::alias(&found.server.namespace().hashed(&found.tool.name))
-        } else if found.exposure == Exposure::Native && inactive.contains(&found.name) {
-            naming::alias(&found.name)
+        } else if found.exposure == Exposure::Native && inactive.iter().any(|name| name == found.name) {
+            naming::alias(found.name)
         } else {
-            found.name.clone()
+            found.name.to_owned()
         };
         let registered = self.by_server.entry(found.server.name().to_owned()).or_default();
         let is_new = !registered.has_tool(&name);

@@ -33,13 +33,13 @@ pub fn wanted(server: &Server, proxied: &BTreeMap<String, String>, excluded: &[S
     let is_registered = server.is_scripted() || server.exposes(&[Exposure::Native]) || !proxied.is_empty();
     for found in if is_registered { server.visible_tools(excluded) } else { Vec::new() } {
         if matches!(found.exposure, Exposure::Native | Exposure::Codemode | Exposure::Deferred) {
-            let clash = || tools.contains_key(&found.name).then(|| format!("another tool has the name {}", found.name));
+            let clash = || tools.contains_key(found.name).then(|| format!("another tool has the name {}", found.name));
             if let Some(why) = found.tool.unusable.clone().or_else(clash) {
                 skipped.push(format!("{} is skipped: {why}", found.tool.shown_name()));
             } else {
                 let namespace = Some(server.namespace().name.clone());
                 let declared = found.exposure == Exposure::Native;
-                tools.insert(found.name.clone(), Tool { namespace, declared, ..tool(&found, &found.name) });
+                tools.insert(found.name.to_owned(), Tool { namespace, declared, ..tool(&found, found.name) });
             }
         }
         // Without a namespace, so that a call through the proxy does not alter the system prompt.
