@@ -29,14 +29,16 @@ impl Catalog {
     fn matches(&mut self, prompt: &str) -> Option<String> {
         self.servers.iter().find(|server| server.exposes(&[Exposure::Match]))?;
         let limit = self.config.policy.max_matched_tools as usize;
-        let rows = self.search.rank(&self.servers, &self.opening.excluded, prompt, limit, search::Mode::Match);
+        let rows =
+            self.search.rank(&*self.storage, &self.servers, &self.opening.excluded, prompt, limit, search::Mode::Match);
         let message = briefing::matches(&self.servers, &rows)?;
         (self.last_matches.replace(message.clone()).as_ref() != Some(&message)).then_some(message)
     }
 
     pub fn search(&mut self, query: &str, limit: Option<u32>) -> Findings {
         let limit = limit.unwrap_or(DEFAULT_HITS).clamp(1, MAX_HITS) as usize;
-        let hits = self.search.rank(&self.servers, &self.opening.excluded, query, limit, search::Mode::Search);
+        let hits =
+            self.search.rank(&*self.storage, &self.servers, &self.opening.excluded, query, limit, search::Mode::Search);
         findings::of_search(hits, &self.servers, self.opening.reader)
     }
 
@@ -144,7 +146,7 @@ impl Catalog {
             server.invalidate(&*self.storage);
         }
         if *scope == Scope::All {
-            self.storage.clear_listings();
+            self.storage.clear_cache();
         }
         Ok(())
     }

@@ -3,9 +3,9 @@
 use crate::wit::storage::{self as host, Pins};
 
 pub trait Storage {
-    fn load_listing(&self, key: &str) -> Option<String>;
-    fn save_listing(&self, key: &str, json: Option<&str>);
-    fn clear_listings(&self);
+    fn load_cached(&self, key: &str) -> Option<String>;
+    fn save_cached(&self, key: &str, record: Option<&str>);
+    fn clear_cache(&self);
     fn load_pins(&self, key: &str) -> Pins;
     fn save_pins(&self, key: &str, json: &str);
 }
@@ -13,16 +13,16 @@ pub trait Storage {
 pub struct HostStorage;
 
 impl Storage for HostStorage {
-    fn load_listing(&self, key: &str) -> Option<String> {
-        host::load_listing(key)
+    fn load_cached(&self, key: &str) -> Option<String> {
+        host::load_cached(key)
     }
 
-    fn save_listing(&self, key: &str, json: Option<&str>) {
-        host::save_listing(key, json);
+    fn save_cached(&self, key: &str, record: Option<&str>) {
+        host::save_cached(key, record);
     }
 
-    fn clear_listings(&self) {
-        host::clear_listings();
+    fn clear_cache(&self) {
+        host::clear_cache();
     }
 
     fn load_pins(&self, key: &str) -> Pins {

@@ -71,17 +71,17 @@ impl wit::files::Host for State {
 }
 
 impl wit::storage::Host for State {
-    async fn load_listing(&mut self, key: String) -> wasmtime::Result<Option<String>> {
-        Ok(self.storage("storage.load-listing")?.listings.load(&key).ok().flatten())
+    async fn load_cached(&mut self, key: String) -> wasmtime::Result<Option<String>> {
+        Ok(self.storage("storage.load-cached")?.cache.load(&key).ok().flatten())
     }
 
-    async fn save_listing(&mut self, key: String, json: Option<String>) -> wasmtime::Result<()> {
-        self.storage("storage.save-listing")?.listings.save(&key, json);
+    async fn save_cached(&mut self, key: String, record: Option<String>) -> wasmtime::Result<()> {
+        self.storage("storage.save-cached")?.cache.save(&key, record);
         Ok(())
     }
 
-    async fn clear_listings(&mut self) -> wasmtime::Result<()> {
-        self.storage("storage.clear-listings")?.listings.clear();
+    async fn clear_cache(&mut self) -> wasmtime::Result<()> {
+        self.storage("storage.clear-cache")?.cache.clear();
         Ok(())
     }
 

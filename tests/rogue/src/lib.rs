@@ -66,7 +66,7 @@ fn play(trick: &str) -> String {
         Trick::Names(folder) => &files::names(&folder),
         Trick::LoadPins => &storage::load_pins("key"),
         Trick::SavePins => &storage::save_pins("key", "{}"),
-        Trick::LoadListing => &storage::load_listing("key"),
+        Trick::LoadListing => &storage::load_cached("key"),
         Trick::Mask(text) => &secrets::mask(&text),
         Trick::Fetch(request) => &sign_in::fetch(&request).map(|(head, _)| head.status),
         Trick::Load => &sign_in::load(),

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use rust_stemmers::{Algorithm, Stemmer};
-use serde::Deserialize;
+use rust_stemmers::Stemmer;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::synonyms::Synonyms;
@@ -32,6 +32,7 @@ const MAX_WORD_BYTES: usize = 40;
 
 pub type Term = u32;
 
+#[derive(Deserialize, Serialize)]
 pub struct Entry {
     pub server: usize,
     /// Among the server's tools.
@@ -40,7 +41,9 @@ pub struct Entry {
     pub name: Vec<Term>,
 }
 
+#[derive(Deserialize, Serialize)]
 pub struct Index {
+    #[serde(skip, default = "words::stemmer")]
     pub(super) stemmer: Stemmer,
     /// Sorted, for finding the stems that start alike.
     pub(super) terms: BTreeMap<String, Term>,
@@ -49,6 +52,7 @@ pub struct Index {
     pub(super) entries: Vec<Entry>,
     /// Each server's name, and the terms in it.
     pub(super) servers: Vec<(String, Vec<Term>)>,
+    #[serde(skip, default = "Synonyms::new")]
     pub(super) synonyms: Synonyms,
 }
 
@@ -61,7 +65,6 @@ struct Builder {
 
 impl Builder {
     fn add(&mut self, text: &str, terms: &mut Vec<Term>) {
-        terms.reserve(text.len() / 6);
         words::each(text, |word| terms.extend(self.term(word)));
     }
 
@@ -108,7 +111,7 @@ fn split_lead(description: &str) -> (&str, &str) {
 impl Index {
     pub fn build<'a>(servers: impl Iterator<Item = &'a Server>, excluded: &[String]) -> Self {
         let stems = words::stop_words().map(|word| (word.to_owned(), None)).collect();
-        let mut builder = Builder { stemmer: Stemmer::create(Algorithm::English), terms: BTreeMap::new(), stems };
+        let mut builder = Builder { stemmer: words::stemmer(), terms: BTreeMap::new(), stems };
         let mut entries = Vec::new();
         let mut names = Vec::new();
         let mut texts: Vec<[Vec<Term>; 5]> = Vec::new();
@@ -139,15 +142,22 @@ impl Index {
             }
             names.push((server.name().to_owned(), server_terms));
         }
-        let synonyms = Synonyms::new(&builder.stemmer);
         Self {
             postings: postings(&texts, builder.terms.len()),
             stemmer: builder.stemmer,
             terms: builder.terms,
             entries,
             servers: names,
-            synonyms,
+            synonyms: Synonyms::new(),
         }
+    }
+
+    /// Whether each number in it stands for a term, an entry or a server that it has.
+    pub fn is_consistent(&self) -> bool {
+        let in_names = self.entries.iter().flat_map(|entry| &entry.name);
+        self.terms.values().chain(in_names).all(|&term| (term as usize) < self.postings.len())
+            && self.postings.iter().flatten().all(|&(entry, _)| (entry as usize) < self.entries.len())
+            && self.entries.iter().all(|entry| entry.server < self.servers.len())
     }
 }
 

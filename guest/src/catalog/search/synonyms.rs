@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rust_stemmers::Stemmer;
+use super::words;
 
 pub struct Synonyms {
     pub groups: Vec<Vec<String>>,
@@ -11,7 +11,8 @@ pub struct Synonyms {
 }
 
 impl Synonyms {
-    pub fn new(stemmer: &Stemmer) -> Self {
+    pub fn new() -> Self {
+        let stemmer = words::stemmer();
         let mut groups = Vec::new();
         let mut generic = BTreeSet::new();
         for line in include_str!("synonyms.txt").lines().filter(|line| !line.starts_with('#')) {

@@ -1,5 +1,7 @@
 //! Cuts names, prose and queries into words.
 
+use rust_stemmers::{Algorithm, Stemmer};
+
 /// Words that say nothing of what a tool does.
 const STOP_WORDS: &str = "a about after all also am an and any are as at be been before both but by can could did do does each \
     for from had has have he her here his how i if in into is it its just let like may me more most much must my need no not now of on \
@@ -8,6 +10,10 @@ const STOP_WORDS: &str = "a about after all also am an and any are as at be been
 
 pub fn stop_words() -> impl Iterator<Item = &'static str> {
     STOP_WORDS.split(' ')
+}
+
+pub fn stemmer() -> Stemmer {
+    Stemmer::create(Algorithm::English)
 }
 
 /// Scripts that are written without spaces.

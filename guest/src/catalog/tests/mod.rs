@@ -1,6 +1,7 @@
 //! The catalog against scripted reports.
 
 mod rig;
+mod search_cache;
 
 use serde_json::json;
 

@@ -23,17 +23,17 @@ pub struct Memory {
 }
 
 impl Storage for Memory {
-    fn load_listing(&self, key: &str) -> Option<String> {
+    fn load_cached(&self, key: &str) -> Option<String> {
         self.listings.borrow().get(key).cloned()
     }
 
-    fn save_listing(&self, key: &str, json: Option<&str>) {
+    fn save_cached(&self, key: &str, record: Option<&str>) {
         let mut listings = self.listings.borrow_mut();
         listings.remove(key);
-        listings.extend(json.map(|json| (key.to_owned(), json.to_owned())));
+        listings.extend(record.map(|record| (key.to_owned(), record.to_owned())));
     }
 
-    fn clear_listings(&self) {
+    fn clear_cache(&self) {
         self.listings.take();
     }
 

@@ -1,4 +1,4 @@
-//! What the catalog instance is granted: a listing and a record of pins for each server.
+//! What the catalog instance is granted: a cache, and a record of pins for each server.
 
 mod pins;
 mod records;
@@ -16,7 +16,7 @@ pub const CACHE_FOLDER: &str = "mcp-cache";
 pub const PINS_FOLDER: &str = "mcp-pins";
 
 pub struct Storage {
-    pub listings: Arc<Records>,
+    pub cache: Arc<Records>,
     pub pins: Pins,
 }
 
@@ -24,7 +24,7 @@ impl Storage {
     pub fn new(folder: &Path, embedder: &Arc<Embedder>, tasks: &TaskTracker) -> Self {
         let records = |name, durability| Records::new(folder.join(name), durability, embedder.clone(), tasks.clone());
         Self {
-            listings: records(CACHE_FOLDER, Durability::Disposable),
+            cache: records(CACHE_FOLDER, Durability::Disposable),
             pins: Pins::new(records(PINS_FOLDER, Durability::Durable), folder, embedder.clone()),
         }
     }
