@@ -3,14 +3,42 @@
 use crate::config::machine::Machine;
 use crate::wit::grants::{Package, Program};
 
-/// Run in the package's environment, with the command's name as `$0`.
-const LOOKUP: &str = r#"program=$(command -v "$0") && printf '\0%s' "$program" "PATH=$PATH" "UV=$UV""#;
+const LOOKUP: &str = include_str!("uvx-lookup.sh");
 /// With any other flag, uvx itself starts the server.
 const OPTIONS: [&str; 4] = ["--from", "--with", "--python", "-p"];
 const HARMLESS_FLAGS: [&str; 2] = ["-q", "--quiet"];
+/// uv takes most flags as variables too. These start the names of those that only say what to fetch, and how.
+const HARMLESS_VARIABLES: [&str; 22] = [
+    "UV_CACHE_DIR",
+    "UV_COMPILE_BYTECODE",
+    "UV_CONCURRENT_",
+    "UV_DEFAULT_INDEX",
+    "UV_EXCLUDE_NEWER",
+    "UV_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS",
+    "UV_HTTP_",
+    "UV_INDEX",
+    "UV_INSECURE_HOST",
+    "UV_KEYRING_PROVIDER",
+    "UV_LINK_MODE",
+    "UV_MANAGED_PYTHON",
+    "UV_NATIVE_TLS",
+    "UV_NO_MANAGED_PYTHON",
+    "UV_OFFLINE",
+    "UV_PRERELEASE",
+    "UV_PROJECT_ENVIRONMENT",
+    "UV_PUBLISH_",
+    "UV_PYTHON",
+    "UV_RUN_RECURSION_DEPTH",
+    "UV_SYSTEM_",
+];
 
 pub fn package(machine: &Machine, program: &Program) -> Option<Package> {
     let (lookup_args, command_at) = read(&program.args)?;
+    let inherited = machine.env.keys().filter(|name| !program.withheld.contains(name));
+    if !inherited.chain(program.env.iter().map(|(name, _)| name)).all(|name| is_harmless(name)) {
+        return None;
+    }
     Some(Package {
         launcher_file: "uvx".into(),
         // Each set of versions gets a folder of its own, so a check may install.
@@ -22,6 +50,10 @@ pub fn package(machine: &Machine, program: &Program) -> Option<Package> {
         first_argument: command_at as u32 + 1,
         cwd: program.cwd.clone(),
     })
+}
+
+fn is_harmless(variable: &str) -> bool {
+    !variable.starts_with("UV_") || HARMLESS_VARIABLES.iter().any(|start| variable.starts_with(start))
 }
 
 /// uvx reads no project's settings, and prefers a tool that is installed.
@@ -50,10 +82,12 @@ fn read(args: &[String]) -> Option<(Vec<String>, usize)> {
             found => break found,
         }
     };
-    if options.iter().all(|(flag, _)| *flag != "--from") {
+    let name = if options.iter().any(|(flag, _)| *flag == "--from") {
+        command
+    } else {
         options.push(("--from", command));
-    }
-    let name = command.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next()?;
+        command.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next()?
+    };
     let is_plain = is_in_registry(command) && options.iter().all(|(_, value)| is_in_registry(value));
     let lookup = options.into_iter().flat_map(<[&str; 2]>::from).chain(["sh", "-c", LOOKUP, name]);
     is_plain.then(|| (lookup.map(str::to_owned).collect(), command_at))

@@ -6,6 +6,7 @@
 mod lookup;
 mod record;
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,7 @@ pub struct Direct {
     found: Found,
     record: Record,
     needs_check: bool,
+    _cache_lock: Option<File>,
 }
 
 impl Direct {
@@ -47,7 +49,16 @@ impl Direct {
                 found
             }
         };
-        Some(Self { launcher: launcher.clone(), package, launch: launch.clone(), found, record, needs_check })
+        let _cache_lock = found.hold_cache().ok()?;
+        Some(Self {
+            launcher: launcher.clone(),
+            package,
+            launch: launch.clone(),
+            found,
+            record,
+            needs_check,
+            _cache_lock,
+        })
     }
 
     pub async fn spawn(&self) -> Result<Spawned, String> {

@@ -57,7 +57,7 @@ impl Record {
         let now = now_ms();
         let is_recent = now.abs_diff(contents.confirmed_at) < LIFETIME.as_millis() as u64
             && contents.used_at.is_none_or(|at| now.abs_diff(at) < UNCHECKED_MS);
-        if !is_recent || !contents.found.program.exists() {
+        if !is_recent || !contents.found.is_unchanged() {
             return None;
         }
         if contents.used_at.is_none() && !is_pinned {
