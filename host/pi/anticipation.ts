@@ -6,15 +6,15 @@ import type { Services } from "./services.ts";
 /** These name the real tool in their arguments. */
 const CALLERS = ["codemode", "mcporter"];
 /** A whole name in a script, or the proxy's selector. */
-const NAME = /(mcp__\w+)\W|"selector":\s*"([^".]+)\.([^"]+)"/g;
+const NAME = /(mcp__\w+)\W|"selector":\s*"([^"]+)"/g;
 /** Longer than a name, which may come in several pieces. */
 const TAIL_LENGTH = 300;
 
 export class Anticipation {
   readonly #session: Services;
-  /** By registered name. */
+  /** By registered name, and by the name that a script has for it. */
   readonly #remotes = new Map<string, Remote>();
-  /** The servers that the present call has named. */
+  /** The servers and selectors that the present call has named. */
   readonly #named = new Set<string>();
   /** The end of its arguments, if it is one of the callers. */
   #tail: string | undefined;
@@ -25,6 +25,7 @@ export class Anticipation {
 
   learn(name: string, remote: Remote): void {
     this.#remotes.set(name, remote);
+    this.#remotes.getOrInsert(name.replaceAll("-", "_"), remote);
   }
 
   follow({ assistantMessageEvent: event }: MessageUpdateEvent): void {
@@ -36,8 +37,10 @@ export class Anticipation {
       this.#expect(this.#remotes.get(name));
     } else if (event.type === "toolcall_delta" && this.#tail !== undefined) {
       const text = this.#tail + event.delta;
-      for (const [, name, server = "", tool = ""] of text.matchAll(NAME))
-        this.#expect(name ? this.#remotes.get(name) : { server, tool });
+      for (const [, name, selector = ""] of text.matchAll(NAME)) {
+        if (name) this.#expect(this.#remotes.get(name));
+        else if (this.#isNew(selector)) this.#session.request("AnticipateSelector", selector).catch(() => {});
+      }
       this.#tail = text.slice(-TAIL_LENGTH);
     }
   }
@@ -51,9 +54,14 @@ export class Anticipation {
   }
 
   #expect(remote: Remote | undefined): void {
-    if (!remote || this.#named.has(remote.server)) return;
-    this.#named.add(remote.server);
+    if (!remote || !this.#isNew(remote.server)) return;
     // The call itself reports any failure.
     this.#session.request("Anticipate", [remote.server, remote.tool]).catch(() => {});
+  }
+
+  #isNew(name: string): boolean {
+    if (this.#named.has(name)) return false;
+    this.#named.add(name);
+    return true;
   }
 }

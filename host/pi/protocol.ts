@@ -292,6 +292,7 @@ export type Requests = {
   FollowUps: [null, FollowUps];
   Call: [[string, Request], Output];
   Anticipate: [[string, string], null];
+  AnticipateSelector: [string, null];
   CallBuiltin: [BuiltinCall, BuiltinResult];
   Settle: [[Declaration, string], string];
   RepairProxyInput: [string, string];

@@ -24,3 +24,23 @@ for (const [exposure, name, input] of [
     assert.deepEqual([s.seen("tools/call").length, other.peers.length, guarded.peers.length], [0, 1, 1]);
   });
 }
+
+for (const [exposure, name, input] of [
+  ["codemode", "codemode", (server) => ({ code: `await tools.mcp__${server}_s__brew_tea({})` })],
+  ["index", "mcporter", (server) => ({ action: "call", selector: `${server}-s.brew_tea()` })],
+  ["index", "mcporter", (server) => ({ action: "call", selector: `mcp__${server}-s__brew-tea` })],
+]) {
+  test(`a name is understood in ${Object.values(input("my")).at(-1)}, and approval still counts`, async (t) => {
+    const [my, guarded] = [await t.stdio({ tools: { "brew-tea": {} } }), await t.stdio({ tools: { "brew-tea": {} } })];
+    const lazily = (server, more) => ({ ...server.entry, exposure, lifecycle: "lazy", ...more });
+    t.machine.write({
+      "~/.pi/mcp.json": { "my-s": lazily(my), "guarded-s": lazily(guarded, { approveTools: ["brew-tea"] }) },
+    });
+    await t.cli(["list", "--refresh"]);
+    const pi = await t.pi({ files: blocking });
+    await pi.call(name, input("guarded"));
+    await pi.call(name, input("my"));
+    await until(() => my.seen("initialize").length === 2, "the server starts");
+    assert.equal(guarded.peers.length, 1);
+  });
+}

@@ -44,6 +44,7 @@ requests! { |bridge, progress|
 
     Call((server, request), (String, CallRequest)) -> Output = Ok(bridge.call(&server, request, progress).await);
     Anticipate((server, tool), (String, String)) -> () = { bridge.anticipate(&server, &tool).await; Ok(()) };
+    AnticipateSelector(selector, String) -> () = { bridge.anticipate_selector(&selector).await; Ok(()) };
     CallBuiltin(call, BuiltinCall) -> BuiltinResult = bridge.call_builtin(call).await;
     Settle((tool, json), (Declaration, String)) -> String = bridge.settle(&tool, &json).await;
     RepairProxyInput(json, String) -> String = bridge.repair_proxy_input(&json).await;

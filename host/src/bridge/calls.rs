@@ -36,6 +36,13 @@ impl Bridge {
         }
     }
 
+    /// The same for the tool that a selector means, if that is known already.
+    pub async fn anticipate_selector(&self, selector: &str) {
+        if let Ok(Ok(selection)) = self.catalog.select(selector.to_owned(), Vec::new()).await {
+            self.anticipate(&selection.server, &selection.tool).await;
+        }
+    }
+
     pub(super) async fn deliver(&self, outcome: Outcome) -> Output {
         output::deliver(outcome, self.reader == Reader::Model).await
     }
