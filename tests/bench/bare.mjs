@@ -15,12 +15,13 @@ export default function (pi) {
       new Promise((done) => request(web.url, { method: "POST" }, (response) => done(json(response))).end(body)),
   };
   for (const [server, send] of Object.entries(transports)) {
-    for (const name of ["echo", "large"]) {
+    for (const name of ["echo", "large", "image"]) {
       async function execute(_id, input) {
         const { result } = await send(
           `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: input } })}\n`,
         );
-        return { content: [{ type: "text", text: result.content[0].text.slice(0, 50_000) }], details: {} };
+        const cut = (block) => (block.text ? { type: "text", text: block.text.slice(0, 50_000) } : block);
+        return { content: result.content.map(cut), details: {} };
       }
       pi.registerTool({
         name: `mcp__${server}__${name}`,

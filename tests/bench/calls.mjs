@@ -35,34 +35,35 @@ async function measure(pi, { name: client, tool }) {
   const figures = {
     "Small call, stdio (µs)": await repeat(tool("pipe", "echo"), { rounds: 600 }),
     "Small call, stdio, 32 at once (µs each)": await repeat(tool("pipe", "echo"), { rounds: 30, width: 32 }),
+    "1 MB argument (µs)": await repeat(tool("pipe", "echo"), { rounds: 9, bytes: 1 << 20 }),
   };
-  if (client === "relayed") return figures;
+  // Last, since an image stays in each later request to the model.
+  const withImage = async (all) => ({ ...all, ...(await single("3 MB image", tool("pipe", "image"))) });
+  if (client === "relayed") return withImage(figures);
   Object.assign(
     figures,
     { "Small call, HTTP (µs)": await repeat(tool("web", "echo"), { rounds: 400 }) },
     await single("8 MB of text, stdio", tool("pipe", "large")),
     await single("8 MB of text, HTTP", tool("web", "large")),
   );
-  if (client === "bare") return figures;
+  if (client === "bare") return withImage(figures);
   const code = "return (await tools.mcp__pipe__large({})).content[0].text.length";
   const proxied = {
     ours: ["mcporter", { action: "call", selector: "pipe.echo", args: { text: "x" } }],
     adapter: ["mcp", { tool: tool("pipe", "echo"), args: { text: "x" } }],
   }[client];
-  return {
+  return withImage({
     ...figures,
     "Small call, event stream (µs)": await repeat(tool("events", "echo"), { rounds: 300 }),
     "Small call, TLS (µs)": await repeat(tool("secure", "echo"), { rounds: 300 }),
     ...(proxied && {
       "Small call through the proxy tool (µs)": await repeat(proxied[0], { input: proxied[1], rounds: 300 }),
     }),
-    "1 MB argument (µs)": await repeat(tool("pipe", "echo"), { rounds: 9, bytes: 1 << 20 }),
     ...(await single("8 MB of text, event stream", tool("events", "large"))),
     ...(await single("8 MB of text, TLS", tool("secure", "large"))),
     ...(await single("7 MB of structured content", tool("pipe", "dense"))),
     ...(client !== "adapter" && (await single("8 MB of text for a script", "codemode", { code }))),
-    ...(await single("3 MB image", tool("pipe", "image"))),
-  };
+  });
 }
 
 export default async function (runs) {

@@ -1,5 +1,6 @@
 // Search, and the work before each prompt, as the shim sees them.
 import assert from "node:assert/strict";
+import { readdirSync, rmSync } from "node:fs";
 import { runCli } from "../support/cli.mjs";
 import { startHost } from "../support/host.mjs";
 import { scratch } from "../support/machine.mjs";
@@ -12,6 +13,12 @@ async function ms(work) {
   return performance.now() - start;
 }
 
+/** It is the one record in the cache that is not JSON. */
+function removeIndex(machine) {
+  for (const name of readdirSync(machine.path("~/.pi/mcp-cache")).map((name) => `~/.pi/mcp-cache/${name}`))
+    if (!machine.read(name).startsWith("{")) rmSync(machine.path(name));
+}
+
 export default async function (runs) {
   const [table, sizes] = [new Table(), { "765 tools": 85, "7,650 tools": 850 }];
   for (const [column, count] of Object.entries(sizes)) {
@@ -21,7 +28,9 @@ export default async function (runs) {
       "~/.pi/agent/mcporter.json": { version: 1, defaultExposure: "match" },
     });
     assert.equal((await runCli(machine, ["list"])).status, 0);
-    for (let run = 0; run < runs; run++) {
+    for (let run = 0; run < 2 * runs; run++) {
+      const isStored = run % 2 === 1;
+      if (!isStored) removeIndex(machine);
       const host = await startHost(machine);
       const search = async () =>
         assert.match(
@@ -43,7 +52,7 @@ export default async function (runs) {
           Brief: { prompt: `${query()}, then ${query()}`, proxy_active: true, namespaces_listed: false },
         });
       }
-      table.add(column, { "First search, which builds the index (ms)": await ms(search) });
+      table.add(column, { [`First search, which ${isStored ? "loads" : "builds"} the index (ms)`]: await ms(search) });
       for (let i = 0; i < 50; i++)
         table.add(column, {
           "Search for 20 hits (ms)": await ms(search),
