@@ -142,3 +142,22 @@ test("resources behind the proxy are listed and read as a link's note says, unle
   const restricted = await t.pi({ args: ["--exclude-tools", "read_mcp_resource"] });
   assert.match((await restricted.call("mcporter", read)).text, /read_mcp_resource is excluded/);
 });
+
+test("exposeResources hides resources, and an entry's own wins over the settings", async (t) => {
+  const on = { "resources/read": ({ uri }) => ({ contents: [{ uri, text: "the report" }] }) };
+  const server = await t.stdio({ on, capabilities: { tools: {}, resources: {} } });
+  const entry = (exposeResources) => ({ ...server.entry, exposure: "index", exposeResources });
+  const mcpServers = { closed: entry(false), open: entry(true), unsaid: entry() };
+  for (const [exposeResources, hidden] of [
+    [true, ["closed"]],
+    [false, ["closed", "unsaid"]],
+  ]) {
+    t.machine.write({ "~/.pi/agent/mcp.json": { mcpServers, settings: { exposeResources } } });
+    const pi = await t.pi();
+    for (const selector of Object.keys(mcpServers)) {
+      const { text } = await pi.call("mcporter", { action: "read", selector, query: "job://1" });
+      assert.match(text, hidden.includes(selector) ? /hidden by exposeResources/ : /the report/);
+    }
+  }
+  assert.equal(server.seen("resources/read").length, 3);
+});

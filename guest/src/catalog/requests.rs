@@ -95,7 +95,8 @@ impl Catalog {
         if server.has_resources() {
             return Ok(vec![name.to_owned()]);
         }
-        let why = server.absence().unwrap_or("it has no resources".into());
+        let lack = if server.profile().hides_resources { routes::HIDDEN_RESOURCES } else { "it has no resources" };
+        let why = server.absence().unwrap_or(lack.into());
         let others = if all.is_empty() { "none".into() } else { all.join(", ") };
         let refusal = server.refusal(&format!("{why}\nServers with resources: {others}"));
         Err(if server.absence().is_some() { refusal } else { Refusal::invalid(refusal.message) })

@@ -300,7 +300,9 @@ impl Server {
     }
 
     pub fn has_resources(&self) -> bool {
-        self.is_shown() && self.listing.as_ref().is_some_and(|listing| listing.has_resources)
+        self.is_shown()
+            && !self.profile.hides_resources
+            && self.listing.as_ref().is_some_and(|listing| listing.has_resources)
     }
 
     /// `name` is a tool's, or [`INSTRUCTIONS`].

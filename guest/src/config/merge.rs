@@ -32,11 +32,10 @@ pub fn load(machine: &Machine) -> Loaded {
     let gate = Gate::new(machine);
     let own_sources = || found.sources.iter().filter(|source| source.client.is_none());
     // They add up, so that a project's file cannot lift the user's.
-    let approvals = own_sources().map(|source| &source.document.root["settings"]["approveTools"]);
-    let approvals: Vec<&Value> = approvals.filter(|approvals| !approvals.is_null()).collect();
+    let settings: Vec<&Value> = own_sources().map(|source| &source.document.root["settings"]).collect();
     let mut merger = Merger {
         machine,
-        reader: Reader::new(machine, &gate, &approvals),
+        reader: Reader::new(machine, &gate, &settings),
         confinements: Confinements::new(machine, &gate, &found.sources),
         winners: BTreeMap::new(),
         problems: [machine.last_good.take_problems(), found.problems].concat(),

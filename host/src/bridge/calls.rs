@@ -79,7 +79,11 @@ impl Bridge {
             }
             Operation::GetPrompt(_) | Operation::CompletePrompt(_) => Subject::Prompts,
             Operation::ReadResource(_) => Subject::ResourceContents,
-            _ => Subject::ResourceLists,
+            Operation::ListResources(_) => Subject::ResourceLists,
+            Operation::Relay(Relay { subject: RelaySubject::Request(raw), .. }) => {
+                Subject::Relayed(Some(raw.method.clone()))
+            }
+            _ => Subject::Relayed(None),
         };
         Box::pin(self.catalog.resolve(server.to_owned(), subject)).await
     }

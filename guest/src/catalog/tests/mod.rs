@@ -201,3 +201,15 @@ fn a_named_server_is_waited_for_as_long_as_its_entry_allows_its_start() {
         assert!(rig.is_ready);
     }
 }
+
+#[test]
+fn hidden_resources_have_no_route_and_the_rest_of_their_server_has() {
+    let rig = Rig::new(vec![Profile { hides_resources: true, ..profile("s", Exposure::Native) }]);
+    let relayed = |method: &str| Subject::Relayed(Some(method.into()));
+    let has_route = |subject| rig.catalog.resolve("s", &subject).is_ok();
+    assert_eq!(
+        [Subject::ResourceLists, Subject::ResourceContents, relayed("resources/read")].map(has_route),
+        [false; 3]
+    );
+    assert_eq!([Subject::Tool("a".into()), Subject::Relayed(None), relayed("prompts/get")].map(has_route), [true; 3]);
+}

@@ -75,6 +75,7 @@ pub fn profile(name: &str, exposure: Exposure) -> Profile {
         allowed: None,
         blocked: Vec::new(),
         needing_approval: Vec::new(),
+        hides_resources: false,
         start: Start::ByExposure,
         keep_alive: false,
         has_timeout: false,

@@ -61,8 +61,8 @@ pub struct Reader<'a> {
     gate: &'a Gate<'a>,
     lender: Lender<'a>,
     trusts_project: bool,
-    /// The `approveTools` of each file's `settings`, for entries without their own.
-    approvals: &'a [&'a Value],
+    /// Each file's `settings`, for entries that lack a key of theirs.
+    settings: &'a [&'a Value],
 }
 
 /// How a server is reached.
@@ -90,8 +90,8 @@ pub fn is_component(machine: &Machine, entry: &Value) -> bool {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(machine: &'a Machine, gate: &'a Gate<'a>, approvals: &'a [&'a Value]) -> Self {
-        Self { machine, gate, lender: Lender::new(machine), trusts_project: gate.trusts_project(), approvals }
+    pub fn new(machine: &'a Machine, gate: &'a Gate<'a>, settings: &'a [&'a Value]) -> Self {
+        Self { machine, gate, lender: Lender::new(machine), trusts_project: gate.trusts_project(), settings }
     }
 
     pub fn read(&self, name: &str, entry: &Value, place: &Place, sandbox: &SandboxRules) -> Result<Entry, String> {
@@ -142,6 +142,7 @@ impl<'a> Reader<'a> {
             allowed: None,
             blocked: Vec::new(),
             needing_approval: Vec::new(),
+            hides_resources: false,
             start: lifecycle.start,
             keep_alive: lifecycle.keep_alive,
             has_timeout: timeouts.is_stated,
@@ -151,7 +152,7 @@ impl<'a> Reader<'a> {
             can_sign_in,
             notes: access.notes,
         };
-        visibility::read(&mut profile, &keys, self.approvals)?;
+        visibility::read(&mut profile, &keys, self.settings)?;
         let settings = Settings {
             name: name.to_owned(),
             transport,

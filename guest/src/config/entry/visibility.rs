@@ -31,15 +31,18 @@ pub fn adjust(profile: &mut Profile, keys: &Keys) -> Result<(), String> {
     profile.blocked.extend(with_own_names(keys.read_all(table::BLOCKED_TOOLS, keys::list)?.concat(), &profile.name));
     let asked = keys.read(table::APPROVE_TOOLS, approval_patterns)?.unwrap_or_default();
     profile.needing_approval.extend(with_own_names(asked, &profile.name));
+    profile.hides_resources |= keys.flag(table::EXPOSE_RESOURCES)? == Some(false);
     profile.allowed = allowed(keys, profile.allowed.clone())?;
     Ok(())
 }
 
-/// Applies all such keys of a server's own entry. `approvals` are the `approveTools` of the files' `settings`.
-pub fn read(profile: &mut Profile, keys: &Keys, approvals: &[&Value]) -> Result<(), String> {
+/// Applies all such keys of a server's own entry. `settings` are those of all files.
+pub fn read(profile: &mut Profile, keys: &Keys, settings: &[&Value]) -> Result<(), String> {
     let switched_off = codex_tools(keys).filter(|(_, tool)| tool.get(table::TOOL_ENABLED) == Some(&Value::Bool(false)));
     profile.blocked = with_own_names(switched_off.map(|(name, _)| name.clone()).collect(), &profile.name);
-    profile.needing_approval = with_own_names(implied_approvals(keys, approvals), &profile.name);
+    profile.needing_approval = with_own_names(implied_approvals(keys, settings), &profile.name);
+    profile.hides_resources = keys.get(table::EXPOSE_RESOURCES).is_none()
+        && values_of(settings, "exposeResources").any(|value| keys::flag(value) != Some(true));
     adjust(profile, keys)
 }
 
@@ -66,6 +69,10 @@ fn allowed(keys: &Keys, so_far: Option<Vec<String>>) -> Result<Option<Vec<String
     Ok(lists.pop())
 }
 
+fn values_of<'a>(settings: &[&'a Value], key: &str) -> impl Iterator<Item = &'a Value> {
+    settings.iter().map(move |settings| &settings[key]).filter(|value| !value.is_null())
+}
+
 fn all() -> Vec<String> {
     vec!["*".to_owned()]
 }
@@ -75,10 +82,10 @@ fn approval_patterns(value: &Value) -> Option<Vec<String>> {
 }
 
 /// Those that do not come from the entry's own `approveTools`, which takes the place of the settings.
-fn implied_approvals(keys: &Keys, approvals: &[&Value]) -> Vec<String> {
-    let settings = approvals.iter().filter(|_| keys.get(table::APPROVE_TOOLS).is_none());
+fn implied_approvals(keys: &Keys, settings: &[&Value]) -> Vec<String> {
+    let approvals = values_of(settings, "approveTools").filter(|_| keys.get(table::APPROVE_TOOLS).is_none());
     // Settings that cannot be read may have been meant for any tool.
-    let mut patterns: Vec<String> = settings.flat_map(|it| approval_patterns(it).unwrap_or_else(all)).collect();
+    let mut patterns: Vec<String> = approvals.flat_map(|it| approval_patterns(it).unwrap_or_else(all)).collect();
     // Codex's `approve` means approved in advance.
     let asks = |mode: Option<&Value>| mode.is_some_and(|mode| mode != "auto" && mode != "approve");
     if asks(keys.get(table::DEFAULT_APPROVAL_MODE)) {

@@ -39,6 +39,7 @@ keys! { SERVER:
         "As a list, the same as allowedTools. As an object, Codex's settings by tool.";
     APPROVE_TOOLS = ["approveTools"], Any(&[Flag, TextList]), Unless(false),
         "Tools that you must agree to each call of: all, or those that fit these patterns.";
+    EXPOSE_RESOURCES = ["exposeResources"], Flag, Unless(true), "False hides the server's resources.";
     DEFAULT_APPROVAL_MODE = ["defaultToolsApprovalMode"], Text, Always, "Codex's: with a mode that asks, every tool needs approval.";
 
     TIMEOUT = ["timeout"], Any(&[Number, Object(OPENCODE_TIMEOUT)]), Never, "Seconds that a request may go without progress.";
@@ -91,8 +92,18 @@ keys! { SERVER:
 }
 
 /// What an entry without a command or URL may set.
-pub const OVERRIDE: &[&Key] =
-    &[ENABLED, DISABLED, EXPOSURE, TOOL_EXPOSURE, DIRECT_TOOLS, ALLOWED_TOOLS, BLOCKED_TOOLS, APPROVE_TOOLS, SANDBOX];
+pub const OVERRIDE: &[&Key] = &[
+    ENABLED,
+    DISABLED,
+    EXPOSURE,
+    TOOL_EXPOSURE,
+    DIRECT_TOOLS,
+    ALLOWED_TOOLS,
+    BLOCKED_TOOLS,
+    APPROVE_TOOLS,
+    EXPOSE_RESOURCES,
+    SANDBOX,
+];
 
 keys! { SANDBOX_KEYS:
     LEVEL = ["level"], LEVELS, Always, "The level that these rules add to. Without it, strict.";
