@@ -29,7 +29,7 @@ pub fn parse(arguments_json: &str) -> Result<Map<String, Value>, String> {
     let mut bytes = arguments_json.as_bytes().to_vec();
     // Many servers cannot read half a surrogate pair.
     json::mend_surrogates(&mut bytes);
-    match json::parse(&String::from_utf8_lossy(&bytes)) {
+    match simdutf8::basic::from_utf8(&bytes).ok().and_then(json::parse) {
         Some(Value::Object(arguments)) => Ok(arguments),
         _ => Err("the arguments are not a JSON object of at most 160 levels".into()),
     }
