@@ -1,9 +1,9 @@
-// Usage: bench [starts|calls|search|cli|confinement|components|sharing|soak]... [--runs N]. Prints the tables of docs/performance.md. Linux only.
+// Usage: bench [starts|calls|routes|search|cli|confinement|components|sharing|soak]... [--runs N]. Prints the tables of docs/performance.md. Linux only.
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { installPackages, ROOT, stop } from "./tools.mjs";
 
-const PARTS = ["starts", "calls", "search", "cli", "confinement", "components", "sharing", "soak"];
+const PARTS = ["starts", "calls", "routes", "search", "cli", "confinement", "components", "sharing", "soak"];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "7" } },

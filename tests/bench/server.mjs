@@ -1,9 +1,12 @@
 // An MCP server that costs as little as Node allows. Run as a program it speaks stdio; with `http` it prints a port.
+// With `tasks` each call is a task that is soon done, and with `crowded` it has 500 more tools.
 import { createServer as createHttp } from "node:http";
 import { createServer as createHttps } from "node:https";
 import { text } from "node:stream/consumers";
 import { PNG } from "../support/expect.mjs";
 import { onLines } from "../support/waiting.mjs";
+
+const [mode, tls] = process.argv.slice(2);
 
 const rows = () =>
   Array.from({ length: 72_000 }, (_, id) => ({
@@ -20,6 +23,7 @@ const fixed = {
         .map((row) => JSON.stringify(row))
         .join("\n"),
     ),
+  prose: () => say(`A "line" of prose, with an é.\n`.repeat(35_000)),
   dense: () => ({ ...say("Rows"), structuredContent: { rows: rows() } }),
   image: () => ({
     content: [
@@ -38,18 +42,32 @@ function call({ name, arguments: { text = "" } }) {
   return made[name];
 }
 const inputSchema = { type: "object", properties: { text: { type: "string" } } };
+const crowd = Array.from({ length: mode === "crowded" ? 500 : 0 }, (_, n) => `get_item_${n}`);
+const execution = mode === "tasks" ? { taskSupport: "optional" } : undefined;
+let taskResult;
+function startTask(params) {
+  taskResult = call(params);
+  return JSON.stringify({ task: { taskId: "last", status: "working", pollInterval: 1000 } });
+}
 const results = {
   initialize: () =>
     JSON.stringify({
       protocolVersion: "2025-11-25",
-      capabilities: { tools: {} },
+      capabilities: { tools: {}, tasks: execution && { requests: { tools: { call: {} } } } },
       serverInfo: { name: "bench", version: "1" },
     }),
   "tools/list": () =>
     JSON.stringify({
-      tools: ["echo", ...Object.keys(fixed)].map((name) => ({ name, description: name, inputSchema })),
+      tools: ["echo", ...Object.keys(fixed), ...crowd].map((name) => ({
+        name,
+        description: name,
+        inputSchema,
+        execution,
+      })),
     }),
-  "tools/call": call,
+  "tools/call": execution ? startTask : call,
+  "tasks/get": () => JSON.stringify({ taskId: "last", status: "completed" }),
+  "tasks/result": () => taskResult,
 };
 
 function answer(json) {
@@ -70,8 +88,7 @@ async function attend(request, response) {
   return response.writeHead(200, { "content-type": "application/json" }).end(reply);
 }
 
-const [transport, tls] = process.argv.slice(2);
-if (transport === "http") {
+if (mode === "http") {
   const server = (tls ? createHttps(JSON.parse(tls), attend) : createHttp(attend)).listen(0, "127.0.0.1", () =>
     console.log(server.address().port),
   );
