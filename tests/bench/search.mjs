@@ -13,10 +13,10 @@ async function ms(work) {
   return performance.now() - start;
 }
 
-/** It is the one record in the cache that is not JSON. */
+/** It is the one record in the cache that has one line. */
 function removeIndex(machine) {
   for (const name of readdirSync(machine.path("~/.pi/mcp-cache")).map((name) => `~/.pi/mcp-cache/${name}`))
-    if (!machine.read(name).startsWith("{")) rmSync(machine.path(name));
+    if (!machine.read(name).includes("\n")) rmSync(machine.path(name));
 }
 
 export default async function (runs) {

@@ -12,12 +12,12 @@ fn key(profile: &Profile) -> String {
 }
 
 pub fn load(storage: &dyn Storage, profile: &Profile, now: u64) -> Option<Listing> {
-    let listing: Listing = serde_json::from_str(&storage.load_cached(&key(profile))?).ok()?;
+    let listing = Listing::from_record(storage.load_cached(&key(profile))?)?;
     (now.abs_diff(listing.listed_at) < LIFETIME_MS).then_some(listing)
 }
 
 pub fn save(storage: &dyn Storage, profile: &Profile, listing: &Listing) {
-    storage.save_cached(&key(profile), serde_json::to_string(listing).ok().as_deref());
+    storage.save_cached(&key(profile), listing.to_record().as_deref());
 }
 
 pub fn remove(storage: &dyn Storage, profile: &Profile) {

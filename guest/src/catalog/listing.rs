@@ -1,10 +1,9 @@
-//! What a server offers, live or from the cache. It is stored in this form.
+//! What a server offers, live or from the cache.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::tool::Tool;
 use crate::listing::{MAX_INSTRUCTION_CHARS, MAX_ITEMS, MAX_NAME_BYTES};
@@ -22,7 +21,8 @@ pub struct Listing {
     pub listed_at: u64,
     pub digest: String,
     /// Parsed only when needed, which for most servers behind the proxy is never.
-    tools: Box<RawValue>,
+    #[serde(skip)]
+    tools_json: String,
     #[serde(skip)]
     parsed_tools: OnceCell<Vec<Tool>>,
     /// Each with its description.
@@ -45,7 +45,7 @@ impl Listing {
         let listing = Self {
             listed_at: now,
             digest: report.digest,
-            tools: serde_json::value::to_raw_value(&tools).unwrap_or_default(),
+            tools_json: serde_json::to_string(&tools).unwrap_or_default(),
             parsed_tools: tools.into(),
             prompts: report.prompts.into_iter().map(|prompt| (prompt.name, prompt.description)).collect(),
             has_resources: report.has_resources,
@@ -56,9 +56,22 @@ impl Listing {
         (listing, texts)
     }
 
+    /// The tools have a line of their own, so that a start need not read through them. It is the first, so that a
+    /// record which is cut short is no record.
+    pub fn to_record(&self) -> Option<String> {
+        Some([&*self.tools_json, &serde_json::to_string(self).ok()?].join("\n"))
+    }
+
+    pub fn from_record(mut record: String) -> Option<Self> {
+        let (tools_json, rest) = record.rsplit_once('\n')?;
+        let listing = serde_json::from_str(rest).ok()?;
+        record.truncate(tools_json.len());
+        Some(Self { tools_json: record, ..listing })
+    }
+
     /// Sorted by name.
     pub fn tools(&self) -> &[Tool] {
-        self.parsed_tools.get_or_init(|| checked(serde_json::from_str(self.tools.get()).unwrap_or_default()))
+        self.parsed_tools.get_or_init(|| checked(serde_json::from_str(&self.tools_json).unwrap_or_default()))
     }
 
     /// Each prompt's name and description.

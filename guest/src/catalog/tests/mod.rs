@@ -31,6 +31,19 @@ fn the_cache_serves_for_24_hours_and_only_the_same_entry() {
 }
 
 #[test]
+fn a_cached_list_that_is_cut_short_is_asked_for_again() {
+    let native = || vec![profile("s", Exposure::Native)];
+    let mut first = Rig::new(native());
+    first.list("s", tracker());
+    let (key, record) = first.storage.listings.take().pop_first().unwrap();
+    for length in 0..=record.len() {
+        first.storage.listings.borrow_mut().insert(key.clone(), record[..length].to_owned());
+        let is_listed = Rig::resume(native(), first.storage.clone(), 0).catalog.list_tools("s").is_ok();
+        assert_eq!(is_listed, length == record.len());
+    }
+}
+
+#[test]
 fn a_hung_server_gives_up_its_place_after_5_seconds() {
     let mut rig = Rig::new(["a", "b", "c", "d", "e"].map(|name| profile(name, Exposure::Native)).into());
     rig.wait(4999);
