@@ -11,8 +11,8 @@ jobs:
   component:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
           node-version: 26
       - run: rustup default 1.100 && rustup component add clippy rustfmt
@@ -20,11 +20,11 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - run: .ci/run
       - run: npm run release -- main packages
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: component
           path: dist/bridge.wasm
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: main
           path: packages
@@ -39,11 +39,11 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
           node-version: 26
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: component
           path: component
@@ -62,7 +62,7 @@ jobs:
       - name: Run the tests in pi that need nothing of Linux
         run: node --test --test-concurrency=1 tests/pi/{approvals,arguments,config,draw,flat,http,tools}.test.mjs
       - run: npm run release -- host packages
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: host-${{ matrix.os }}
           path: packages
@@ -75,9 +75,9 @@ jobs:
     permissions:
       id-token: write
     steps:
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 26
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
       - name: Publish the hosts, and then the package that depends on them
         run: for package in ./host-*/*.tgz ./main/*.tgz; do npm publish "$package" --access public; done
