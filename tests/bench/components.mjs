@@ -1,6 +1,6 @@
 // The example component beside the same server in Node, both at the strict level, from the host without pi.
 import { join } from "node:path";
-import { ROOT, run } from "../../scripts/tools.mjs";
+import { ROOT } from "../../scripts/tools.mjs";
 import { NOTES } from "../support/components.mjs";
 import { says } from "../support/expect.mjs";
 import { startHost } from "../support/host.mjs";
@@ -8,6 +8,7 @@ import { scratch } from "../support/machine.mjs";
 import { megabytes, tree } from "../support/processes.mjs";
 import { node } from "../support/servers.mjs";
 import { sleep } from "../support/waiting.mjs";
+import { buildNotes } from "./example.mjs";
 import { median, Table } from "./table.mjs";
 
 const ENTRIES = {
@@ -50,7 +51,7 @@ async function session(machine) {
 }
 
 export default async function (runs) {
-  run("cargo", ["build", "--locked", "-p", "notes", "--profile", "component", "--target", "wasm32-wasip2"]);
+  buildNotes();
   const table = new Table();
   for (const [name, entry] of Object.entries(ENTRIES)) {
     const machine = scratch();

@@ -1,13 +1,14 @@
 // Each kind of server through each interface, with a small call, a long argument and a long result.
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { ROOT, run } from "../../scripts/tools.mjs";
+import { ROOT } from "../../scripts/tools.mjs";
 import { runCli } from "../support/cli.mjs";
 import { NOTES } from "../support/components.mjs";
 import { says } from "../support/expect.mjs";
 import { scratch } from "../support/machine.mjs";
 import { startPi } from "../support/pi.mjs";
 import { node } from "../support/servers.mjs";
+import { buildNotes } from "./example.mjs";
 import { Table } from "./table.mjs";
 
 const SERVER = join(import.meta.dirname, "server.mjs");
@@ -53,7 +54,7 @@ function interfaces(pi, machine) {
 }
 
 export default async function (runs) {
-  run("cargo", ["build", "--locked", "-p", "notes", "--profile", "component", "--target", "wasm32-wasip2"]);
+  buildNotes();
   const table = new Table();
   for (const [kind, { entry, prepare, calls = SCRIPTED }] of Object.entries(KINDS)) {
     const machine = scratch();
